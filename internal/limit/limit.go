@@ -1,0 +1,64 @@
+// Package limit holds the arithmetic of stated limits, and the terms in which every kind of
+// limit answers the queue. Nothing here reads a clock or waits: callers pass the time in and
+// serialise their calls.
+package limit
+
+import (
+	"math"
+	"time"
+)
+
+// A Time is an instant, counted from the Unix epoch on a clock that never steps.
+type Time = time.Duration
+
+const (
+	// Never is the answer of a limit that waits for an event, not for a time.
+	Never Time = math.MaxInt64
+
+	// Longest bounds every span, so that adding one to a Time cannot overflow.
+	Longest = 50 * 365 * 24 * time.Hour
+)
+
+// Seconds converts a number of seconds to a duration, rounding up and stopping at Longest.
+func Seconds(s float64) time.Duration {
+	return time.Duration(min(math.Ceil(s*float64(time.Second)), float64(Longest)))
+}
+
+// A Demand is what a request asks of a limit.
+type Demand struct {
+	Cost int
+	// CostAhead and CallsAhead describe the waiters that go first. They are zero except in forecasts.
+	CostAhead, CallsAhead int
+	// Blind is set if no reply will be seen, so the request is never counted as in flight.
+	Blind bool
+	// Hurry is when the request should stop waiting out of mere caution.
+	Hurry Time
+}
+
+// A Mark is a request's place among those that one limit has admitted.
+type Mark struct {
+	Serial uint32 // counts up from 1, and wraps
+	Crowd  uint32 // how many others were in flight
+}
+
+// After reports whether the request was admitted later than the one with the given serial.
+func (m Mark) After(serial uint32) bool { return int32(m.Serial-serial) > 0 }
+
+// A Reason says what holds a request.
+type Reason uint8
+
+// The reasons up to Quota come with a time before which the request cannot go. The others come
+// with a guess, or with Never, and may end sooner.
+const (
+	Configured Reason = iota + 1
+	Paused
+	Quota
+	Learned
+	Probing
+	InFlight
+	Discovering
+	Syncing
+)
+
+// Certain reports whether the time that comes with r is the earliest possible.
+func (r Reason) Certain() bool { return r <= Quota }

@@ -1,0 +1,196 @@
+package limit
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// An Algorithm is a way to count requests.
+type Algorithm int
+
+// The algorithms, in the order of their public names.
+const (
+	TokenBucket Algorithm = iota
+	LeakyBucket
+	FixedWindow
+	SlidingWindow
+)
+
+// A Spec is a valid limit of N units in each Per.
+type Spec struct {
+	N          int
+	Per        time.Duration
+	Burst      int
+	Algorithm  Algorithm
+	StartEmpty bool
+	Ramp       time.Duration
+}
+
+// Rate returns the units allowed each second.
+func (s Spec) Rate() float64 { return float64(s.N) / s.Per.Seconds() }
+
+// Capacity returns the most units that can go at once.
+func (s Spec) Capacity() int {
+	switch s.Algorithm {
+	case TokenBucket:
+		return max(1, s.Burst)
+	case LeakyBucket:
+		return 1
+	default:
+		return s.N
+	}
+}
+
+func (s Spec) isBucket() bool { return s.Algorithm <= LeakyBucket }
+
+// A Level is how much of a limit is left.
+type Level struct {
+	Available float64 // negative in debt
+	Next      Time    // when Available next passes a whole number above zero
+	Full      Time    // when nothing spent is remembered
+}
+
+// An algorithm counts units. A cost beyond its capacity may go when it is full, and leaves a debt.
+type algorithm interface {
+	ready(now Time, ahead, cost int) Time
+	take(now Time, cost int)
+	refund(now, taken Time, units int)
+	level(now Time) Level
+}
+
+// A Limiter enforces one Spec.
+type Limiter struct {
+	Spec
+	count algorithm
+	ramp  ramp
+}
+
+// New returns a limiter for a spec that has been in force since the given time.
+func New(spec Spec, since Time) Limiter {
+	l := Limiter{Spec: spec}
+	switch spec.Algorithm {
+	case FixedWindow:
+		l.count = &fixedWindow{size: spec.N, span: spec.Per}
+	case SlidingWindow:
+		l.count = &Log{Size: spec.N, Span: spec.Per}
+	default:
+		l.count = newBucket(spec.Rate(), spec.Capacity())
+	}
+	if spec.StartEmpty {
+		l.count.take(since, spec.Capacity())
+	}
+	return l
+}
+
+// Ready returns the earliest time, from now on, at which cost may go if ahead units go first.
+func (l *Limiter) Ready(now Time, ahead, cost int) Time {
+	return max(l.count.ready(now, ahead, cost), l.ramp.next)
+}
+
+// Take spends cost, whether or not it is available.
+func (l *Limiter) Take(now Time, cost int) {
+	l.count.take(now, cost)
+	if l.Ramp > 0 {
+		l.ramp.take(now, cost, l.Spec)
+	}
+}
+
+// Settle corrects the cost of a request admitted at taken by extra units, which may be negative.
+func (l *Limiter) Settle(now, taken Time, extra int) {
+	if extra > 0 {
+		l.count.take(now, extra)
+	} else {
+		l.count.refund(now, taken, -extra)
+	}
+}
+
+// Level returns what is left at now.
+func (l *Limiter) Level(now Time) Level { return l.count.level(now) }
+
+// Retune returns limiters for specs that remember what the old ones had spent at now.
+// The order of the specs does not matter.
+func Retune(old []Limiter, specs []Spec, now Time) []Limiter {
+	old = slices.Clone(old)
+	tuned := make([]Limiter, len(specs))
+	for _, related := range kinships {
+		for i, spec := range specs {
+			if tuned[i].count != nil {
+				continue
+			}
+			if j := slices.IndexFunc(old, func(l Limiter) bool { return related(l.Spec, spec) }); j >= 0 {
+				tuned[i] = old[j].become(spec, now)
+				old = slices.Delete(old, j, j+1)
+			}
+		}
+	}
+	for i, spec := range specs {
+		if tuned[i].count == nil {
+			tuned[i] = New(spec, now)
+		}
+	}
+	return tuned
+}
+
+// kinships are the ways in which a new spec can continue an old one, closest first.
+var kinships = []func(a, b Spec) bool{
+	func(a, b Spec) bool { return a == b },
+	func(a, b Spec) bool { return a.Per == b.Per && a.Algorithm == b.Algorithm },
+	func(a, b Spec) bool { return a.Per == b.Per },
+	func(_, _ Spec) bool { return true },
+}
+
+// become changes the spec. A bucket keeps its level, so a larger one has to fill first;
+// a window keeps its count.
+func (l Limiter) become(spec Spec, now Time) Limiter {
+	if l.Ramp == 0 || spec.Ramp == 0 {
+		l.ramp = ramp{start: 1} // a limit that is already running does not warm up again
+	}
+	switch count := l.count.(type) {
+	case *bucket:
+		if spec.isBucket() {
+			count.resize(now, spec.Rate(), spec.Capacity())
+			return Limiter{spec, count, l.ramp}
+		}
+	case *fixedWindow:
+		if spec.Algorithm == FixedWindow && spec.Per == l.Per {
+			count.advance(now)
+			count.size = spec.N
+			return Limiter{spec, count, l.ramp}
+		}
+	case *Log:
+		if spec.Algorithm == SlidingWindow {
+			count.expire(now)
+			count.Size, count.Span = spec.N, spec.Per
+			return Limiter{spec, count, l.ramp}
+		}
+	}
+	capacity := l.Capacity()
+	if spec.isBucket() {
+		capacity = spec.Capacity()
+	}
+	spec.StartEmpty = false
+	count := New(spec, now).count
+	if spent := capacity - int(math.Floor(l.Level(now).Available)); spent > 0 {
+		count.take(now, spent)
+	}
+	return Limiter{spec, count, l.ramp}
+}
+
+// A ramp spaces requests out while their rate climbs to the limit's.
+type ramp struct {
+	start, next Time
+}
+
+// rampFloor is the share of the full rate at which a ramp begins.
+const rampFloor = 0.1
+
+func (r *ramp) take(now Time, cost int, spec Spec) {
+	if r.start == 0 {
+		r.start = now
+	}
+	if progress := float64(now-r.start) / float64(spec.Ramp); progress < 1 {
+		share := rampFloor + (1-rampFloor)*progress
+		r.next = min(now+Seconds(float64(cost)/(share*spec.Rate())), r.start+spec.Ramp)
+	}
+}

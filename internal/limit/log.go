@@ -1,0 +1,112 @@
+package limit
+
+import (
+	"sort"
+	"time"
+)
+
+// A Log is a sliding window: it admits Size units in any Span. It keeps 16 bytes for each
+// admission of the last Span.
+type Log struct {
+	Size int
+	Span time.Duration
+	// Grain, if set, bounds memory: admissions this close together count from the latest of them.
+	Grain time.Duration
+
+	entries []entry
+	oldest  int   // entries before this one have expired
+	expired int64 // their total
+}
+
+type entry struct {
+	at    Time
+	total int64 // all units taken up to and including this entry
+}
+
+func (l *Log) expire(now Time) {
+	for l.oldest < len(l.entries) && now-l.entries[l.oldest].at >= l.Span {
+		l.expired = l.entries[l.oldest].total
+		l.oldest++
+	}
+	if l.oldest > len(l.entries)/2 {
+		l.entries = l.entries[:copy(l.entries, l.entries[l.oldest:])]
+		l.oldest = 0
+	}
+}
+
+func (l *Log) newest() entry {
+	if len(l.entries) == 0 {
+		return entry{total: l.expired}
+	}
+	return l.entries[len(l.entries)-1]
+}
+
+// Used returns the units taken in the last Span.
+func (l *Log) Used(now Time) int {
+	l.expire(now)
+	return int(l.newest().total - l.expired)
+}
+
+// Ready returns the earliest time at which one more unit may go.
+func (l *Log) Ready(now Time) Time { return l.ready(now, 0, 1) }
+
+// Take spends units.
+func (l *Log) Take(now Time, units int) { l.take(now, units) }
+
+func (l *Log) ready(now Time, ahead, cost int) Time {
+	need := ahead + min(cost, l.Size)
+	laps := max(0, need-1) / l.Size
+	return l.falls(now, l.Size-(need-laps*l.Size)) + times(laps, l.Span)
+}
+
+// falls returns when no more than used units will be left in the window.
+func (l *Log) falls(now Time, used int) Time {
+	if l.Used(now) <= used {
+		return now
+	}
+	live, gone := l.entries[l.oldest:], l.newest().total-int64(used)
+	return live[sort.Search(len(live), func(i int) bool { return live[i].total >= gone })].at + l.Span
+}
+
+func (l *Log) take(now Time, cost int) {
+	l.expire(now)
+	if cost > l.Size { // a debt fills the window for as long as it takes to repay
+		now += Seconds(l.Span.Seconds() * float64(cost-l.Size) / float64(l.Size))
+		cost = l.Size
+	}
+	last := l.newest()
+	next := entry{max(now, last.at), last.total + int64(cost)}
+	if grain := max(1, l.Grain); len(l.entries) > l.oldest && next.at/grain == last.at/grain {
+		l.entries[len(l.entries)-1] = next
+	} else {
+		l.entries = append(l.entries, next)
+	}
+}
+
+func (l *Log) refund(now, taken Time, units int) {
+	l.expire(now)
+	if now-taken >= l.Span {
+		return
+	}
+	live, before := l.entries[l.oldest:], l.expired
+	i := sort.Search(len(live), func(i int) bool { return live[i].at >= taken })
+	if i == len(live) {
+		return
+	}
+	if i > 0 {
+		before = live[i-1].total
+	}
+	back := min(int64(units), live[i].total-before)
+	for ; i < len(live); i++ {
+		live[i].total -= back
+	}
+}
+
+func (l *Log) level(now Time) Level {
+	used := l.Used(now)
+	return Level{
+		Available: float64(l.Size - used),
+		Next:      l.falls(now, max(0, min(used, l.Size)-1)),
+		Full:      l.falls(now, 0),
+	}
+}
