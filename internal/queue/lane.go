@@ -1,0 +1,136 @@
+package queue
+
+import (
+	"container/heap"
+	"slices"
+
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// A lane holds the waiters that need the same lines at the same priority, in order of arrival.
+type lane struct {
+	queue      *Queue
+	key        string
+	priority   uint8
+	head, tail *Waiter
+	load       load
+	soonest    limit.Time // no waiter's deadline is earlier
+
+	line  *Line // where it is parked; nil once it is empty or dissolved
+	index int   // in that line's heap
+}
+
+type load struct{ calls, cost int }
+
+func (l *load) add(other load, sign int) {
+	l.calls += sign * other.calls
+	l.cost += sign * other.cost
+}
+
+func (l *lane) needs(line *Line) bool {
+	return slices.ContainsFunc(l.head.Claims, func(c Claim) bool { return c.Line == line })
+}
+
+// insert searches from the nearer end: a new waiter belongs at the tail, a retry near the head.
+func (l *lane) insert(w *Waiter) {
+	prev, next := l.tail, (*Waiter)(nil)
+	if l.head != nil && w.Arrival-l.head.Arrival < l.tail.Arrival-w.Arrival {
+		for prev, next = nil, l.head; next.Arrival <= w.Arrival; {
+			prev, next = next, next.next
+		}
+	}
+	for prev != nil && prev.Arrival > w.Arrival {
+		prev, next = prev.prev, prev
+	}
+	w.lane = l
+	l.link(prev, w)
+	l.link(w, next)
+	l.soonest = min(l.soonest, w.Deadline)
+	l.count(w, +1)
+}
+
+func (l *lane) remove(w *Waiter) {
+	if l.head == l.tail {
+		l.close()
+	} else {
+		l.link(w.prev, w.next)
+		l.count(w, -1)
+	}
+	w.lane, w.prev, w.next = nil, nil, nil
+}
+
+func (l *lane) link(prev, next *Waiter) {
+	if prev == nil {
+		l.head = next
+	} else {
+		prev.next = next
+	}
+	if next == nil {
+		l.tail = prev
+	} else {
+		next.prev = prev
+	}
+}
+
+// count keeps the totals right after w has been linked or unlinked.
+func (l *lane) count(w *Waiter, sign int) {
+	change := load{1, w.Cost}
+	l.queue.count += sign
+	l.load.add(change, sign)
+	if l.line == nil {
+		return
+	}
+	p := l.line.parked
+	p.load[l.priority].add(change, sign)
+	p.soonest = min(p.soonest, l.soonest)
+	if w.prev == nil {
+		heap.Fix(&p.lanes[l.priority], l.index)
+	}
+}
+
+func (l *lane) close() {
+	l.line.unpark(l)
+	l.queue.count -= l.load.calls
+	delete(l.queue.lanes, l.key)
+}
+
+func (l *lane) dissolve() {
+	l.close()
+	l.head.Resume()
+}
+
+// dropHopeless ends the waits whose deadline comes before until.
+func (l *lane) dropHopeless(until limit.Time) {
+	l.soonest = limit.Never
+	for w := l.head; w != nil; {
+		next := w.next
+		if w.Deadline < until {
+			w.finish(Hopeless)
+		} else {
+			l.soonest = min(l.soonest, w.Deadline)
+		}
+		w = next
+	}
+}
+
+// lanes is a heap, ordered by the arrival of each lane's head.
+type lanes []*lane
+
+func (h lanes) Len() int           { return len(h) }
+func (h lanes) Less(i, j int) bool { return h[i].head.Arrival < h[j].head.Arrival }
+
+func (h lanes) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *lanes) Push(x any) {
+	l := x.(*lane)
+	l.index = len(*h)
+	*h = append(*h, l)
+}
+
+func (h *lanes) Pop() any {
+	*h = slices.Delete(*h, len(*h)-1, len(*h))
+	return nil
+}

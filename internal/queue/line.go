@@ -1,0 +1,217 @@
+package queue
+
+import (
+	"container/heap"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// A Gate is a limit of any kind.
+type Gate interface {
+	// Ready returns when the demand may go and, if that is after now, why not sooner.
+	Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
+	// Take spends the demand.
+	Take(now limit.Time, d limit.Demand) limit.Mark
+	// Wake is called from a timer, with no lock held. It must lock the line and call Dispatch.
+	Wake()
+}
+
+// A Line is the place where requests wait for one gate.
+type Line struct {
+	gate   Gate
+	id     uint64
+	parked *parking      // nil while nobody waits here
+	lag    time.Duration // how long after its due time the last request went
+}
+
+type parking struct {
+	lanes  [Priorities]lanes
+	load   [Priorities]load
+	passed [Priorities]uint8 // admissions since each priority's last turn
+
+	timer  *time.Timer
+	due    limit.Time
+	reason limit.Reason
+
+	soonest limit.Time // no deadline here is earlier
+	checked limit.Time // deadlines have been compared with this time
+}
+
+const (
+	// maxLag is how late a timer may fire and have its requests booked when they were due.
+	// Without that, a burst of 1 would lose throughput to every late wake.
+	maxLag = 4 * time.Millisecond
+
+	// maxPassed is how often a priority is passed over before its turn comes. With two priorities
+	// due at once, each still gets one slot in ten.
+	maxPassed = 8
+
+	// recheckAfter spaces out the walks over all deadlines, so that they cost little per admission.
+	recheckAfter = time.Second
+)
+
+var lineCount atomic.Uint64
+
+// Init ties l to its gate.
+func (l *Line) Init(gate Gate) { l.gate, l.id = gate, lineCount.Add(1) }
+
+// Gate returns the gate that l waits for.
+func (l *Line) Gate() Gate { return l.gate }
+
+// Len returns the number of requests that wait here.
+func (l *Line) Len() int {
+	_, calls := l.ahead(Priorities - 1)
+	return calls
+}
+
+func (l *Line) ahead(priority uint8) (cost, calls int) {
+	var sum load
+	if l.parked != nil {
+		for _, each := range l.parked.load[:priority+1] {
+			sum.add(each, +1)
+		}
+	}
+	return sum.cost, sum.calls
+}
+
+// Dispatch admits the waiters that can go. Call it whenever the gate may have changed its mind.
+func (l *Line) Dispatch(now limit.Time) {
+	if l.parked != nil {
+		l.dispatch(now)
+	}
+}
+
+func (l *Line) dispatch(now limit.Time) {
+	p := l.parked
+	if p.due <= now {
+		l.lag, p.due = min(now-p.due, maxLag), limit.Never
+	}
+	var moved []*Line
+	for lane := p.next(); lane != nil; lane = p.next() {
+		w := lane.head
+		hold := w.hold(now - l.lag)
+		if hold.Until <= now {
+			hold.Line = lane.yieldsAt()
+		}
+		if hold.Line == nil {
+			w.take(now, hold.Until)
+			p.served(lane.priority)
+			w.finish(Admitted)
+			continue
+		}
+		if hold.Line != l {
+			l.unpark(lane)
+			hold.Line.park(lane)
+			if !slices.Contains(moved[max(0, len(moved)-1):], hold.Line) {
+				moved = append(moved, hold.Line)
+			}
+			continue
+		}
+		if hold.Reason.Certain() && p.dropHopeless(w, hold.Until) {
+			continue
+		}
+		l.sleep(now, hold)
+		break
+	}
+	if p.next() == nil {
+		if p.timer != nil {
+			p.timer.Stop()
+		}
+		l.parked = nil
+	}
+	for _, line := range moved {
+		line.Dispatch(now)
+	}
+}
+
+// yieldsAt returns another line of the lane's at which it is somebody else's turn, if there is one.
+func (l *lane) yieldsAt() *Line {
+	for _, c := range l.head.Claims {
+		if c.Line == l.line || c.Line.parked == nil {
+			continue
+		}
+		first := c.Line.parked.next()
+		if first != nil && (first.priority < l.priority || first.priority == l.priority && first.head.Arrival < l.head.Arrival) {
+			return c.Line
+		}
+	}
+	return nil
+}
+
+func (l *Line) sleep(now limit.Time, hold Hold) {
+	p := l.parked
+	p.reason = hold.Reason
+	if hold.Until == p.due {
+		return
+	}
+	p.due = hold.Until
+	if p.timer == nil {
+		p.timer = time.AfterFunc(p.due-now, l.gate.Wake)
+	} else {
+		p.timer.Reset(p.due - now)
+	}
+	if p.due == limit.Never {
+		p.timer.Stop()
+	}
+}
+
+func (l *Line) park(lane *lane) {
+	if l.parked == nil {
+		l.parked = &parking{due: limit.Never, soonest: limit.Never}
+	}
+	p := l.parked
+	lane.line = l
+	heap.Push(&p.lanes[lane.priority], lane)
+	p.load[lane.priority].add(lane.load, +1)
+	p.soonest = min(p.soonest, lane.soonest)
+}
+
+func (l *Line) unpark(lane *lane) {
+	heap.Remove(&l.parked.lanes[lane.priority], lane.index)
+	l.parked.load[lane.priority].add(lane.load, -1)
+	lane.line = nil
+}
+
+// next returns the lane whose turn it is, or nil.
+func (p *parking) next() *lane {
+	var first *lane
+	for priority, lanes := range p.lanes {
+		if len(lanes) > 0 && (first == nil || p.passed[priority] >= maxPassed && p.passed[priority] > p.passed[first.priority]) {
+			first = lanes[0]
+		}
+	}
+	return first
+}
+
+func (p *parking) served(priority uint8) {
+	p.passed[priority] = 0
+	for lower := priority + 1; lower < Priorities; lower++ {
+		if len(p.lanes[lower]) > 0 {
+			p.passed[lower] = min(p.passed[lower]+1, 2*maxPassed)
+		}
+	}
+}
+
+// dropHopeless ends the waits that cannot be over in time, given that head is held until then.
+// It reports whether it may have ended any.
+func (p *parking) dropHopeless(head *Waiter, until limit.Time) bool {
+	if head.Deadline < until {
+		head.finish(Hopeless)
+		return true
+	}
+	if until <= p.soonest || until < p.checked+recheckAfter {
+		return false
+	}
+	soonest := limit.Never
+	for _, lanes := range p.lanes {
+		for _, lane := range slices.Clone(lanes) {
+			lane.dropHopeless(until)
+			soonest = min(soonest, lane.soonest)
+		}
+	}
+	p.soonest, p.checked = soonest, until
+	return true
+}
