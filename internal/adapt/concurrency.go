@@ -1,0 +1,78 @@
+package adapt
+
+import "math"
+
+// concurrency finds a cap on the requests in flight. Its sign is that rejections come only with
+// an unusual crowd, and with the same crowd each time.
+type concurrency struct {
+	most    float64 // the cap; 0 if there is none
+	stretch float64 // requests to send before trying a higher one
+
+	mean, spread float64 // of the crowd that requests have met
+
+	// What was known when the present episode began.
+	before, lastCrowd float64
+	crowded, told     bool
+	matches, misses   int
+}
+
+func (c *concurrency) sent(crowd float64) {
+	c.mean += (crowd - c.mean) / 32
+	c.spread += (math.Abs(crowd-c.mean) - c.spread) / 32
+}
+
+// allowed returns the cap after so many requests, or 0 for none.
+func (c *concurrency) allowed(sent float64) float64 {
+	if c.most == 0 || sent <= c.stretch {
+		return c.most
+	}
+	steps := math.Ceil((sent - c.stretch) / max(32, 2*c.most))
+	if steps > 16 {
+		return 0
+	}
+	return c.most + steps*(steps+1)/2*math.Ceil(c.most/32)
+}
+
+func (c *concurrency) begin(last *episode, r *Reply, sent float64) {
+	if c.allowed(sent) == 0 {
+		c.most = 0
+	}
+	if c.crowded && c.near(last.crowd) {
+		c.matches++
+	} else {
+		c.matches = 0
+	}
+	switch {
+	case c.most > 0 && sent > c.stretch:
+		c.misses = 0
+	case c.most > 0:
+		c.misses++
+	}
+	c.before, c.lastCrowd, c.told = c.most, last.crowd, r.Crowded
+	c.crowded = r.Crowd > 0 && float64(r.Crowd) > c.mean+c.spread
+}
+
+func (c *concurrency) near(crowd float64) bool {
+	return c.lastCrowd > 0 && math.Abs(crowd-c.lastCrowd) <= math.Round(c.lastCrowd/8)
+}
+
+// decide sets the cap from the episode so far, and reports whether there is one.
+func (c *concurrency) decide(e *episode) bool {
+	var capped bool
+	switch {
+	case c.told:
+		capped = true
+	case c.before == 0:
+		capped = c.crowded && c.near(e.crowd) && c.matches >= c.misses
+	case e.accepted <= c.stretch: // a true cap rejects nothing beneath it, but ours may be a little off
+		capped = c.misses < 3 && e.crowd >= 0.8*c.before-1
+	default: // a true cap rejects a larger crowd soon, where a rate limit lets a burst through
+		capped = e.crowd >= c.before && (c.crowded || c.before >= 8)
+	}
+	c.most = 0
+	if capped {
+		c.most = max(1, e.crowd)
+		c.stretch = max(requestsPerRejection*min(e.rejections, 4), 30*min(2, e.stated.Seconds())*e.rate)
+	}
+	return capped
+}

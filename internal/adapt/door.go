@@ -1,0 +1,135 @@
+package adapt
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// A door shuts on a rejection and opens by degrees. At the start and after each pause one request
+// goes alone, so that a provider that is still closed turns away one and not a crowd.
+type door struct {
+	until   limit.Time // shut before this
+	shut    limit.Time // when the present run of rejections began, or 0
+	stirred limit.Time // when a request last left or was answered
+	cut     uint32     // the last request sent before the door shut
+	out     uint32     // requests since then that await a reply
+	extra   uint32     // how many more than one may be out
+}
+
+const (
+	// shortestPause follows a rejection that names no time, and keeps Retry-After: 0 from spinning.
+	shortestPause = 50 * time.Millisecond
+	// longestGuess bounds the pauses between probes of a provider that refuses everything.
+	longestGuess = 30 * time.Second
+	// longestWindow is how long 503s may last and still be taken for a closed window.
+	longestWindow = 75 * time.Second
+
+	// With no reply for this long, twice as many requests may be out, so that a slow or hanging
+	// one holds nobody for long.
+	firstPatience = 400 * time.Millisecond
+	probePatience = 2 * time.Second
+	laterPatience = 100 * time.Millisecond
+
+	wideOpen = 1 << 30
+)
+
+func (d *door) ready(now limit.Time, demand limit.Demand, t *traffic) (limit.Time, limit.Reason) {
+	switch {
+	case now < d.until:
+		return d.until, limit.Paused
+	case d.out <= d.extra || demand.Blind:
+		return now, 0
+	case d.extra > 0:
+		return min(demand.Hurry, d.stirred+max(laterPatience, min(t.latency, firstPatience))), limit.Probing
+	case d.until > 0:
+		return d.stirred + probePatience, limit.Probing
+	default:
+		return min(demand.Hurry, d.stirred+firstPatience), limit.Probing
+	}
+}
+
+func (d *door) take(now limit.Time) {
+	if d.out > d.extra {
+		d.extra = min(2*d.out-1, wideOpen)
+	}
+	d.out++
+	d.stirred = now
+}
+
+// answered widens the door, faster the wider it is.
+func (d *door) answered(r *Reply) {
+	if !r.After(d.cut) {
+		return
+	}
+	d.out--
+	d.stirred = r.Received
+	if r.Kind == Lost {
+		return
+	}
+	d.shut = 0
+	d.extra = min(d.extra+1+d.extra/32, wideOpen)
+	if d.until > 0 { // from here on the learner or the reported quota sets the pace
+		d.extra = wideOpen
+	}
+}
+
+// informed opens the door at the start, once a reported quota can take over.
+func (d *door) informed() {
+	if d.until == 0 {
+		d.extra = wideOpen
+	}
+}
+
+// A phase is a rejection's place in an episode.
+type phase uint8
+
+const (
+	first     phase = iota // it follows accepted requests
+	straggler              // it was sent before we knew of the last one, so it shows nothing new
+	again                  // it was the first to go after a pause: the provider is still closed
+)
+
+func (d *door) phase(r *Reply) phase {
+	switch {
+	case !r.After(d.cut):
+		return straggler
+	case d.shut > 0 && (r.Serial == d.cut+1 || r.Sent-d.until < r.latency()):
+		return again
+	}
+	return first
+}
+
+// rejected shuts the door for the stated pause, or for a rest if there is none. The rests grow for
+// as long as every request is rejected.
+func (d *door) rejected(r *Reply, phase phase, react reaction, t *traffic) {
+	now, rest := r.Received, react.rest
+	switch {
+	case phase == straggler && r.Pause == 0:
+		return
+	case phase == first:
+		d.shut = now
+	case phase == again && !r.Alone:
+		rest = max(rest, nextProbe(now-d.shut))
+	}
+	if r.Pause > 0 {
+		rest = max(r.Pause, shortestPause)
+	}
+	d.close(now+rest, t)
+	if react.gentle {
+		d.extra = wideOpen
+	}
+}
+
+// nextProbe doubles a short closure, and adds less to a long one, where being late costs more.
+func nextProbe(closed time.Duration) time.Duration {
+	wait := min(closed, max(2*time.Second, closed/3), longestGuess)
+	return wait + rand.N(wait/8+1)
+}
+
+func (d *door) close(until limit.Time, t *traffic) {
+	d.until, d.cut, d.out, d.extra = max(until, d.until), t.sent, 0, 0
+}
+
+func (d *door) outage(now limit.Time) bool { return d.shut > 0 && now-d.shut > longestWindow }

@@ -1,0 +1,257 @@
+// Package adapt holds what replies have taught about one quota of one provider: its pauses, the
+// counts that it reports, and the limits that it only reveals by rejecting requests.
+// docs/learning.md explains the methods.
+//
+// Nothing here reads a clock, locks or waits: callers pass the time in and serialise their calls.
+package adapt
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/throttle/throttle/internal/header"
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// A Kind is what became of a request.
+type Kind uint8
+
+// The kinds of reply.
+const (
+	Lost     Kind = iota // there was no reply, or one that says nothing about the limit
+	Accepted             // the limit let it through
+	Rejected             // the limit turned it away
+	Shed                 // a bare 503, which is a rejection only if many come
+)
+
+// A Reply is one finished request.
+type Reply struct {
+	limit.Mark
+	Sent, Received limit.Time
+	Cost           int
+	Kind           Kind
+	Pause          time.Duration // how long the provider said to stay away, or 0
+	Crowded        bool          // the provider blamed concurrency
+	Alone          bool          // a retry with nobody else waiting, which has a backoff of its own
+	Reading        *header.Reading
+}
+
+func (r *Reply) latency() time.Duration { return r.Received - r.Sent }
+
+// A State answers whether a request may go to one quota. Its zero value knows nothing yet.
+type State struct {
+	traffic traffic
+	door    door
+	reports *reports // nil until a quota is reported
+	learner *learner // nil until a request is rejected
+}
+
+// traffic counts requests and times their replies.
+type traffic struct {
+	sent     uint32
+	flying   uint32
+	accepted uint32        // since the last idle spell
+	latency  time.Duration // smoothed, of accepted requests
+	lastSent limit.Time
+	begun    bool // the very first request has been answered
+}
+
+// Ready returns when a request may go and, if that is after now, why not sooner.
+func (s *State) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason) {
+	until, reason := s.door.ready(now, d, &s.traffic)
+	consider := func(t limit.Time, r limit.Reason) {
+		if t > now && (until <= now || r.Certain() && !reason.Certain() || r.Certain() == reason.Certain() && t > until) {
+			until, reason = t, r
+		}
+	}
+	if s.reports != nil {
+		for _, q := range s.reports.quotas {
+			consider(q.ready(now, d))
+		}
+	}
+	if s.learner != nil {
+		consider(s.learner.ready(now, d, &s.traffic))
+	}
+	return until, reason
+}
+
+// Take records that a request goes now.
+func (s *State) Take(now limit.Time, d limit.Demand) limit.Mark {
+	t := &s.traffic
+	if s.learner != nil && !s.learner.take(now, t) {
+		s.learner = nil
+	}
+	if now-t.lastSent > idleAfter+t.latency {
+		t.accepted = 0
+	}
+	mark := limit.Mark{Serial: t.sent + 1, Crowd: t.flying}
+	if s.reports != nil {
+		for _, q := range s.reports.quotas {
+			q.take(now, d, t)
+		}
+	}
+	if !d.Blind {
+		s.door.take(now)
+		t.sent++
+		t.flying++
+		t.lastSent = now
+	}
+	return mark
+}
+
+// idleAfter is the silence after which traffic counts as a new job.
+const idleAfter = 2 * time.Minute
+
+// Finish records the end of a request that Take admitted.
+func (s *State) Finish(r *Reply) {
+	t := &s.traffic
+	t.flying--
+	t.begun = t.begun || r.Serial == 1
+	if r.Kind == Accepted {
+		t.accepted++
+		t.latency = smooth(t.latency, r.latency())
+	}
+	if s.reports != nil {
+		s.reports.land(r)
+	}
+	if r.Reading != nil && (s.reports != nil || len(r.Reading.Quotas()) > 0) {
+		s.observe(r)
+	}
+
+	if r.Kind == Accepted || r.Kind == Lost {
+		s.door.answered(r)
+		return
+	}
+	s.turnedAway(r)
+}
+
+// Overhear records the reply to a request that was admitted elsewhere, since it was not yet known
+// to draw on this quota.
+func (s *State) Overhear(r Reply) {
+	r.Mark = s.Take(r.Sent, limit.Demand{Cost: r.Cost})
+	s.Finish(&r)
+}
+
+func (s *State) observe(r *Reply) {
+	if s.reports == nil {
+		s.reports = &reports{}
+	}
+	if s.reports.observe(r, &s.traffic) && r.Kind == Accepted {
+		s.door.informed()
+	}
+}
+
+func (s *State) turnedAway(r *Reply) {
+	if r.Kind == Shed && s.door.outage(r.Received) {
+		s.traffic.accepted, s.learner = 0, nil
+	}
+	if r.Kind == Shed && r.Pause == 0 && !s.Sheds() {
+		s.door.answered(r)
+		return
+	}
+	phase, react := s.door.phase(r), reaction{rest: shortestPause}
+	if s.reports == nil || !s.reports.explain(r) {
+		if s.learner == nil {
+			s.learner = &learner{}
+		}
+		react = s.learner.rejected(r, phase, &s.traffic)
+	}
+	if react.ignore && r.Pause == 0 {
+		s.door.answered(r)
+	} else {
+		s.door.rejected(r, phase, react, &s.traffic)
+	}
+}
+
+// Pause holds all requests until the given time, as if the provider had said so.
+func (s *State) Pause(until limit.Time) { s.door.close(until, &s.traffic) }
+
+// PausedUntil returns the end of the latest pause.
+func (s *State) PausedUntil() limit.Time { return s.door.until }
+
+// Forget drops all that was stated about the future, so that one request can ask again.
+func (s *State) Forget(now limit.Time) {
+	s.reports, s.learner = nil, nil
+	s.door.until = 0
+	s.door.close(now, &s.traffic)
+}
+
+// Sheds reports whether 503s may be a rate limit, and not an outage: the provider has lately
+// accepted requests, or is still working on the first.
+func (s *State) Sheds() bool { return s.traffic.accepted > 0 || !s.traffic.begun }
+
+// Describes reports whether the reading may be about the quotas that s knows, as opposed to
+// plainly different ones. It is less trusting if the reply came from another route.
+func (s *State) Describes(r *Reply, sameRoute func() bool) bool {
+	return s.reports == nil || s.reports.describes(r, sameRoute)
+}
+
+// Smallest returns the unit and the stated limit of the smallest reported quota.
+func (s *State) Smallest() (unit string, size float64, ok bool) {
+	if s.reports == nil || len(s.reports.quotas) == 0 {
+		return "", 0, false
+	}
+	q := slices.MinFunc(s.reports.quotas, func(a, b *quota) int {
+		return cmp.Or(cmp.Compare(a.stated, b.stated), cmp.Compare(a.name.Unit, b.name.Unit))
+	})
+	return q.name.Unit, q.stated, true
+}
+
+// HandOver moves the reported quotas to a state that has none.
+func (s *State) HandOver(to *State) {
+	to.reports, s.reports = s.reports, nil
+	if to.reports != nil {
+		for _, q := range to.reports.quotas {
+			q.restartCounts(&to.traffic)
+		}
+		to.door.informed()
+	}
+}
+
+// Held returns the time before which no request can go, which may be past.
+func (s *State) Held(now limit.Time) limit.Time {
+	if until, reason := s.Ready(now, limit.Demand{Cost: 1}); reason.Certain() {
+		return until
+	}
+	return now
+}
+
+// Learned returns the requests a second and the requests at once that rejections have shown to be
+// allowed. Either is 0 if it is not known.
+func (s *State) Learned() (rate float64, concurrency int) {
+	if s.learner == nil {
+		return 0, 0
+	}
+	return s.learner.limits()
+}
+
+// InFlight returns the number of requests that await a reply.
+func (s *State) InFlight() int { return int(s.traffic.flying) }
+
+// A Report is the present view of one reported quota.
+type Report struct {
+	Unit             string
+	Limit, Remaining float64
+	Per              time.Duration // 0 if unknown
+	Reset            limit.Time    // 0 if unknown
+}
+
+// Reports returns the reported quotas.
+func (s *State) Reports(now limit.Time) []Report {
+	if s.reports == nil {
+		return nil
+	}
+	all := slices.Grow([]Report(nil), len(s.reports.quotas))
+	for _, q := range s.reports.quotas {
+		all = append(all, q.report(now))
+	}
+	return all
+}
+
+func smooth(mean, sample time.Duration) time.Duration {
+	if mean == 0 {
+		return sample
+	}
+	return mean + (sample-mean)/8
+}
