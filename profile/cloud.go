@@ -1,0 +1,72 @@
+package profile
+
+import (
+	"cmp"
+	"encoding/xml"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// Google recognises the throttles that Google's APIs send as a 403, and does not wait for a daily
+// quota.
+var Google = &Profile{
+	Credentials: []string{"X-Goog-User-Project"},
+	Peek:        onStatus(http.StatusForbidden, http.StatusTooManyRequests),
+	Judge: func(_ *http.Request, _ *http.Response, body []byte) Verdict {
+		if body == nil {
+			return Verdict{}
+		}
+		type reason struct{ Reason string }
+		e := decode[struct {
+			Error struct{ Errors, Details []reason }
+		}](body).Error
+		for _, each := range slices.Concat(e.Errors, e.Details) {
+			switch each.Reason {
+			case "rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED":
+				return Verdict{Kind: Throttled}
+			case "dailyLimitExceeded":
+				return Verdict{Kind: Final}
+			}
+		}
+		return Verdict{}
+	},
+}
+
+// AWS recognises the error codes by which AWS services mark a throttle, whatever their status.
+var AWS = &Profile{
+	Peek: onStatus(http.StatusBadRequest, http.StatusForbidden, http.StatusServiceUnavailable),
+	Judge: func(_ *http.Request, resp *http.Response, body []byte) Verdict {
+		if resp.StatusCode >= http.StatusBadRequest && slices.Contains(awsThrottles, awsErrorCode(resp, body)) {
+			return Verdict{Kind: Throttled}
+		}
+		return Verdict{}
+	},
+}
+
+// awsThrottles leaves out LimitExceededException and TransactionInProgressException, which AWS's
+// SDK also lists: the first often means a cap on resources, and the second a write that is running.
+var awsThrottles = []string{
+	"BandwidthLimitExceeded", "EC2ThrottledException", "PriorRequestNotComplete",
+	"ProvisionedThroughputExceededException", "RequestLimitExceeded", "RequestThrottled",
+	"RequestThrottledException", "SlowDown", "ThrottledException", "Throttling", "ThrottlingException",
+	"TooManyRequestsException",
+}
+
+// awsErrorCode finds the code in whichever of AWS's protocols the service speaks.
+func awsErrorCode(resp *http.Response, body []byte) string {
+	inJSON := decode[struct {
+		Type string `json:"__type"`
+		Code string
+	}](body)
+	var inXML struct {
+		S3    string `xml:"Code"`
+		Query string `xml:"Error>Code"`
+		EC2   string `xml:"Errors>Error>Code"`
+	}
+	_ = xml.Unmarshal(body, &inXML) // a body that is not XML has no code there
+
+	code := cmp.Or(resp.Header.Get("X-Amzn-Errortype"), inJSON.Type, inJSON.Code, inXML.S3, inXML.Query, inXML.EC2)
+	code, _, _ = strings.Cut(code, ":") // a URL may follow, and a namespace may come first
+	return code[strings.LastIndexByte(code, '#')+1:]
+}
