@@ -1,0 +1,231 @@
+package throttle
+
+import (
+	"math"
+
+	"github.com/throttle/throttle/internal/adapt"
+	"github.com/throttle/throttle/internal/header"
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// A quota holds what replies have taught about one account at one host, or about one of that
+// account's separate quotas.
+type quota struct {
+	key
+	id    uint64
+	state adapt.State
+	meter limit.Meter
+
+	separate bool   // it is one of an account's separate quotas
+	label    string // the provider's name for that one, or ours
+	lastPath string // of the last reply that reported a quota
+	calls    uint8  // counts up to 2, to tell a credential's first call
+
+	refusing limit.Time // until when calls fail, because the provider's pause is beyond MaxPause
+	suspects *adapt.Suspects
+	told     float32 // the learned limit that observers last heard of
+}
+
+// Ready implements queue.Gate.
+func (q *quota) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason) {
+	if q.refusing != 0 {
+		if now < q.refusing {
+			return limit.Never, limit.Paused
+		}
+		q.refusing = 0
+		q.state.Forget(now)
+	}
+	return q.state.Ready(now, d)
+}
+
+// Take implements queue.Gate.
+func (q *quota) Take(now limit.Time, d limit.Demand) limit.Mark {
+	q.meter.Add(now, 1)
+	return q.state.Take(now, d)
+}
+
+func (q *quota) restful(now limit.Time) bool {
+	until, reason := q.Ready(now, limit.Demand{Cost: 1})
+	return until <= now || !reason.Certain()
+}
+
+func (q *quota) forget() {
+	delete(q.owner.quotas, q.id)
+	if q.owner.recent == q {
+		q.owner.recent = nil
+	}
+}
+
+// quota finds or adds one of h's quotas. It returns nil if there is no room.
+func (h *host) quota(now limit.Time, id uint64, name func() string) *quota {
+	q := h.quotas[id]
+	if q != nil {
+		return q
+	}
+	h.budget.keys.add(now, h, func() evictable {
+		q = &quota{id: id}
+		q.init(q, h, name())
+		if h.quotas == nil {
+			h.quotas = map[uint64]*quota{}
+		}
+		h.quotas[id] = q
+		return q
+	})
+	return q
+}
+
+// account returns the quota of the request's credential.
+func (h *host) account(now limit.Time, r *request) *quota {
+	if r.credential == 0 {
+		return &h.common
+	}
+	if h.recent != nil && h.recent.id == r.credential {
+		return h.recent
+	}
+	if h.quotas[r.credential] == nil && h.strangers.pools(now, r) {
+		return &h.common
+	}
+	if h.recent = h.quota(now, r.credential, func() string { return h.name() + "#" + r.credentialDigest() }); h.recent == nil {
+		return &h.common
+	}
+	return h.recent
+}
+
+// claimQuotas adds the request's account to t and, last, the separate quota that it draws on, if any.
+func (t *ticket) claimQuotas(now limit.Time, r *request) {
+	account := t.host.account(now, r)
+	t.hold(now, &account.key)
+	if r.blind() {
+		return
+	}
+	if r.retries == 0 && r.arrival == 0 {
+		account.calls = min(account.calls+1, 2)
+	}
+	if scope := t.host.expectedScope(now, account, r); scope != nil {
+		t.hold(now, &scope.key)
+	}
+}
+
+// A lesson is what a reply changed.
+type lesson struct {
+	host, key string
+	pause     limit.Time // the length of the pause that it began
+	held      limit.Time // how long its quota is certain to hold a retry
+	sheds     bool       // 503s from this host may be a rate limit
+	learned   *Event
+}
+
+// learn takes in the reply to an admitted request. The host is locked.
+func (t *ticket) learn(now limit.Time, r *request, v *verdict, l *lesson) {
+	h := t.host
+	account, accountMark, scope, scopeMark := t.quotas()
+	reply := adapt.Reply{
+		Mark: accountMark, Sent: t.Booked, Received: now, Cost: t.Cost, Kind: v.kind, Pause: v.pause,
+		Crowded: v.crowded, Alone: r.retries > 0 && h.queue.Len() == 0, Reading: &v.reading,
+	}
+	if account.blames(r, v) {
+		reply.Kind = adapt.Lost
+	}
+	if v.kind != adapt.Lost && r.credential != 0 {
+		if account == &h.common && v.kind != adapt.Accepted && now < h.strangers.until {
+			h.strangers.until = now + strangersKeep
+		} else if account.calls == 1 && r.retries == 0 && r.key == "" {
+			h.strangers.answered(now, v.kind != adapt.Accepted)
+		}
+	}
+
+	actual := h.actualScope(now, account, scope, r, &reply)
+	if actual == nil && scope == nil {
+		account.finish(&reply, false, l)
+		return
+	}
+
+	// The reading is the separate quota's, and so is a rejection that it explains.
+	whole, part := reply, reply
+	whole.Reading, part.Mark = &noReading, scopeMark
+	if reply.Kind == adapt.Rejected && v.local && actual != nil {
+		whole.Kind = adapt.Lost
+	} else if reply.Kind != adapt.Accepted {
+		part.Kind = adapt.Lost
+	}
+	account.finish(&whole, false, l)
+	if actual != nil {
+		actual.finish(&part, actual != scope, l)
+	}
+	if actual != scope && scope != nil {
+		scope.abandon(now, t, scopeMark)
+	}
+}
+
+var noReading header.Reading
+
+// finish tells q of a reply to a request that it admitted or, if overheard, that it should have.
+func (q *quota) finish(reply *adapt.Reply, overheard bool, l *lesson) {
+	now, paused := reply.Received, q.state.PausedUntil()
+	if overheard {
+		q.state.Overhear(*reply)
+		defer q.Dispatch(now)
+	} else {
+		q.state.Finish(reply)
+	}
+	if until := q.state.PausedUntil(); until > paused && paused <= now {
+		l.key, l.pause = q.name, until-now
+	}
+	if reply.Kind != adapt.Accepted || reply.Reading.Spent() {
+		held := q.state.Held(now) - now
+		l.held, l.sheds = max(l.held, held), l.sheds || q.state.Sheds()
+		if maxPause := q.owner.budget.config.MaxPause; held > maxPause && q.refusing == 0 {
+			q.refusing = now + maxPause
+		}
+	}
+	rate, concurrency := q.state.Learned()
+	if sum := rate + float64(concurrency); math.Abs(sum-float64(q.told)) > float64(q.told)/20 {
+		q.told = float32(sum)
+		l.learned = &Event{Host: q.owner.name(), Key: q.name, Reason: reasons[limit.Learned], Rate: rate, Concurrency: concurrency}
+	}
+}
+
+// blames reports whether a rejection is the fault of the request's own URL, so that it should slow
+// no other.
+func (q *quota) blames(r *request, v *verdict) bool {
+	if v.kind == adapt.Lost || v.kind == adapt.Accepted && q.suspects == nil || v.kind != adapt.Accepted && v.local {
+		return false
+	}
+	route := r.route()
+	url := adapt.Mix(adapt.Mix(route.ID(), r.http.URL.Path), r.http.URL.RawQuery)
+	if v.kind == adapt.Accepted {
+		if !q.suspects.Accepted(url, route.ID()) {
+			q.suspects = nil
+		}
+		return false
+	}
+	if q.suspects == nil {
+		q.suspects = new(adapt.Suspects)
+	}
+	return q.suspects.Rejected(url, route.ID())
+}
+
+// quotas returns the claims that claimQuotas added.
+func (t *ticket) quotas() (account *quota, accountMark limit.Mark, scope *quota, scopeMark limit.Mark) {
+	for _, claim := range t.Claims {
+		if q, ok := claim.Line.Gate().(*quota); ok && q.separate {
+			scope, scopeMark = q, claim.Mark
+		} else if ok {
+			account, accountMark = q, claim.Mark
+		}
+	}
+	return account, accountMark, scope, scopeMark
+}
+
+// abandonQuotas tells t's quotas that no reply will come.
+func (t *ticket) abandonQuotas(now limit.Time) {
+	for _, claim := range t.Claims {
+		if q, ok := claim.Line.Gate().(*quota); ok {
+			q.abandon(now, t, claim.Mark)
+		}
+	}
+}
+
+func (q *quota) abandon(now limit.Time, t *ticket, mark limit.Mark) {
+	q.state.Finish(&adapt.Reply{Mark: mark, Sent: t.Booked, Received: now, Cost: t.Cost, Kind: adapt.Lost})
+}

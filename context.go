@@ -1,0 +1,78 @@
+package throttle
+
+import (
+	"context"
+	"math"
+	"time"
+)
+
+// A Priority orders the requests that wait for one limit. A higher one goes first, yet each lower
+// one keeps at least a tenth of the slots.
+type Priority int
+
+// The priorities. Normal is the default.
+const (
+	Low Priority = iota - 1
+	Normal
+	High
+)
+
+// WithPriority returns a context whose requests wait at the given priority.
+func WithPriority(ctx context.Context, p Priority) context.Context {
+	return withOption(ctx, func(o *options) { o.priority = min(max(p, Low), High) })
+}
+
+// WithCost returns a context whose requests each spend cost units of their limits in place of 1.
+// A cost beyond a limit's burst goes once the limit is full, and leaves a debt that later requests
+// wait out. A negative cost counts as 0.
+func WithCost(ctx context.Context, cost int) context.Context {
+	return withOption(ctx, func(o *options) { o.cost = saneCost(cost) })
+}
+
+// saneCost keeps sums of costs from overflowing.
+func saneCost(cost int) int { return min(max(cost, 0), math.MaxInt32) }
+
+// WithMaxWait returns a context whose requests wait at most d, in place of Config.MaxWait.
+// If d is not positive they never wait.
+func WithMaxWait(ctx context.Context, d time.Duration) context.Context {
+	return withOption(ctx, func(o *options) {
+		if o.maxWait = d; d <= 0 {
+			o.maxWait = neverWait
+		}
+	})
+}
+
+// WithKey returns a context whose requests belong to the named account, in place of the one that
+// their credentials show. Use it where the transport cannot see a credential, or where one
+// credential has several quotas. [ByKey] counts rules by it too. Only its hash is ever shown.
+func WithKey(ctx context.Context, key string) context.Context {
+	return withOption(ctx, func(o *options) { o.key = key })
+}
+
+// options travel together, so that a request searches its context once.
+type options struct {
+	priority    Priority
+	cost        int
+	maxWait     time.Duration // 0 leaves it to the budget
+	key         string
+	discovering bool
+}
+
+const neverWait time.Duration = -1
+
+type optionsKey struct{}
+
+var defaultOptions = options{cost: 1}
+
+func optionsOf(ctx context.Context) *options {
+	if o, ok := ctx.Value(optionsKey{}).(*options); ok {
+		return o
+	}
+	return &defaultOptions
+}
+
+func withOption(ctx context.Context, set func(*options)) context.Context {
+	o := *optionsOf(ctx)
+	set(&o)
+	return context.WithValue(ctx, optionsKey{}, &o)
+}

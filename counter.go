@@ -1,0 +1,97 @@
+package throttle
+
+import (
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// A counter holds what one host, or one By key, has spent of one rule.
+type counter struct {
+	key
+	rule     *rule
+	limiters []limit.Limiter
+	inFlight int
+	pending  bool // its limits are being looked up
+	meter    limit.Meter
+	joint    jointKey // its place in Budget.joint, if the rule has By
+}
+
+// A jointKey identifies a counter that no single host owns.
+type jointKey struct {
+	rule string
+	by   uint64 // the hash of the By key; 0 for the overflow
+}
+
+func newCounter(owner *host, name string, r *rule) *counter {
+	c := &counter{rule: r, limiters: make([]limit.Limiter, len(r.specs))}
+	c.init(c, owner, name)
+	for i, spec := range r.specs {
+		c.limiters[i] = limit.New(spec, r.since)
+	}
+	return c
+}
+
+// follow brings c up to date with its rule. It is lazy, so an update need not visit every key.
+func (c *counter) follow(r *rule) {
+	if c.rule != r && r.since >= c.rule.since {
+		c.rule, c.limiters = r, limit.Retune(c.limiters, r.specs, r.since)
+	}
+}
+
+func (c *counter) units(d limit.Demand) (ahead, cost int) {
+	if c.rule.ignoreCost {
+		return d.CallsAhead, 1
+	}
+	return d.CostAhead, d.Cost
+}
+
+// Ready implements queue.Gate.
+func (c *counter) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason) {
+	if c.pending {
+		return limit.Never, limit.Discovering
+	}
+	until := now
+	ahead, cost := c.units(d)
+	for i := range c.limiters {
+		until = max(until, c.limiters[i].Ready(now, ahead, cost))
+	}
+	if until == now && !d.Blind && c.rule.maxInFlight > 0 && c.inFlight >= c.rule.maxInFlight {
+		return limit.Never, limit.InFlight
+	}
+	return until, limit.Configured
+}
+
+// Take implements queue.Gate.
+func (c *counter) Take(now limit.Time, d limit.Demand) limit.Mark {
+	_, cost := c.units(d)
+	for i := range c.limiters {
+		c.limiters[i].Take(now, cost)
+	}
+	c.meter.Add(now, cost)
+	if !d.Blind {
+		c.inFlight++
+	}
+	return limit.Mark{}
+}
+
+// settle corrects the cost of a request that was admitted at taken.
+func (c *counter) settle(now, taken limit.Time, extra int) {
+	if c.rule.ignoreCost {
+		return
+	}
+	for i := range c.limiters {
+		c.limiters[i].Settle(now, taken, extra)
+	}
+}
+
+func (c *counter) full() bool { return c.rule.maxQueue > 0 && c.Len() >= c.rule.maxQueue }
+
+func (c *counter) restful(now limit.Time) bool {
+	for i := range c.limiters {
+		if c.limiters[i].Level(now).Full > now {
+			return false
+		}
+	}
+	return !c.pending
+}
+
+func (c *counter) forget() { delete(c.owner.budget.joint, c.joint) }

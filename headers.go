@@ -1,0 +1,136 @@
+package throttle
+
+import (
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throttle/throttle/internal/adapt"
+	"github.com/throttle/throttle/internal/header"
+	"github.com/throttle/throttle/internal/limit"
+	"github.com/throttle/throttle/internal/peek"
+	"github.com/throttle/throttle/profile"
+)
+
+// A verdict is the plain meaning of one response.
+type verdict struct {
+	kind    adapt.Kind    // what it teaches the budget
+	repeat  repeat        // what it means for this call
+	pause   time.Duration // how long the provider said to stay away, or 0
+	local   bool          // a rejection concerns only the request's own quota
+	crowded bool          // a rejection was for too many requests at once
+	cost    int           // what the request turned out to cost
+	reading header.Reading
+}
+
+// A repeat says whether a request may be sent again.
+type repeat uint8
+
+const (
+	ifFault   repeat = iota // if the policy finds a fault, and the request is idempotent
+	throttled               // it was turned away, so any request may
+	unapplied               // it failed, and the provider says that any request may
+	never
+)
+
+// Bounds on what a profile is shown of a body.
+const (
+	peekBytes    = 64 << 10
+	peekPatience = 2 * time.Second
+)
+
+// read fills v from a response.
+func (v *verdict) read(r *request, resp *http.Response) {
+	status, reading := resp.StatusCode, &v.reading
+	failure := status >= http.StatusBadRequest
+	reading.Read(resp.Header, failure)
+	v.kind = adapt.Accepted
+	if failure {
+		v.readFailure(status)
+	}
+	if r.profile.Judge != nil {
+		v.consult(r, resp)
+	}
+	if v.kind == adapt.Rejected {
+		v.local = v.local || slices.ContainsFunc(reading.Quotas(), func(q header.Quota) bool {
+			return q.Remaining < 1 || q.Weighted
+		})
+	}
+	switch {
+	case reading.ShouldRetry == "false":
+		v.repeat = never
+	case reading.ShouldRetry == "true" && failure && v.repeat == ifFault:
+		v.repeat = unapplied
+	}
+}
+
+// readFailure tells throttles from other failures, since the status alone misleads both ways.
+func (v *verdict) readFailure(status int) {
+	timed, spent := v.reading.RetryAfter.Stated(), v.reading.Spent()
+	v.pause = statedPause(&v.reading)
+	switch {
+	case status == http.StatusTooManyRequests,
+		status == http.StatusForbidden && (timed || spent),
+		status == http.StatusTeapot && timed,
+		status == http.StatusServiceUnavailable && timed && spent:
+		v.kind, v.repeat = adapt.Rejected, throttled
+	case status == http.StatusServiceUnavailable:
+		v.kind = adapt.Shed
+	}
+}
+
+// statedPause measures a date in Retry-After against the provider's own clock.
+func statedPause(reading *header.Reading) time.Duration {
+	if !reading.RetryAfter.Absolute {
+		return reading.RetryAfter.Value
+	}
+	var clock adapt.Clock
+	now := limit.Time(time.Now().UnixNano())
+	clock.Observe(reading.Date, now, now)
+	return max(0, clock.Latest(reading.RetryAfter, now)-now)
+}
+
+// consult lets the host's profile overrule the general reading.
+func (v *verdict) consult(r *request, resp *http.Response) {
+	var body []byte
+	if r.profile.Peek != nil && r.profile.Peek(r.http, resp) && !isStream(resp) {
+		body, _ = peek.Body(r.ctx, resp, peekBytes, peekPatience)
+	}
+	p := r.profile.Judge(r.http, resp, body)
+	v.local, v.crowded = p.Local, p.Concurrency
+	if p.Cost != nil {
+		v.cost = saneCost(*p.Cost)
+	}
+
+	switch p.Kind {
+	case profile.Throttled, profile.Partial:
+		v.kind, v.repeat = adapt.Rejected, throttled
+		if p.Kind == profile.Partial {
+			v.repeat = never
+		}
+		v.reading.ReadAdvice(resp.Header)
+		if v.pause = statedPause(&v.reading); v.pause == 0 && !v.reading.Spent() {
+			v.pause = min(max(0, p.Wait), limit.Longest)
+		}
+	case profile.Busy:
+		v.kind, v.repeat = adapt.Accepted, throttled
+	case profile.Final:
+		v.kind, v.repeat = adapt.Accepted, never
+	case profile.Exempt:
+		v.reading.Read(nil, false)
+	}
+	if b := p.Bucket; b != nil && b.Size > 0 && b.Refill > 0 && b.Available >= 0 {
+		v.reading.Add(header.Quota{
+			Name: header.Name{Unit: "Points"}, Weighted: true, Limit: b.Size, Remaining: b.Available, Refill: b.Refill,
+			Reset: header.After(limit.Seconds(max(0, b.Size-b.Available) / b.Refill)),
+		})
+	}
+}
+
+func isStream(resp *http.Response) bool {
+	kind, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	return resp.StatusCode == http.StatusSwitchingProtocols ||
+		strings.Contains(kind, "stream") || strings.HasPrefix(kind, "multipart/") || strings.HasSuffix(kind, "ndjson")
+}

@@ -1,0 +1,189 @@
+package throttle
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/throttle/throttle/internal/adapt"
+	"github.com/throttle/throttle/internal/hostname"
+	"github.com/throttle/throttle/internal/limit"
+	"github.com/throttle/throttle/internal/queue"
+	"github.com/throttle/throttle/profile"
+)
+
+// A host holds all that is known about one host.
+//
+// Each host has a lock of its own, until a By rule first counts one of its requests. Such a rule
+// joins hosts, so from then on it uses the lock of the overflow host, which owns the By counters.
+type host struct {
+	budget  *Budget
+	profile *profile.Profile
+	binding atomic.Pointer[binding]
+	mu      atomic.Pointer[sync.Mutex]
+	own     sync.Mutex
+
+	// common is the quota of requests with no credential. Its key stands for the host.
+	common quota
+
+	queue     queue.Queue
+	quotas    map[uint64]*quota // of credentials, and of their separate quotas
+	recent    *quota            // the credential that was last used
+	routes    *adapt.Routes     // nil until the host has shown separate quotas
+	strangers strangers
+	discovery *discovery
+	allowance allowance
+	counters  map[string]*counter // by rule
+	listed    bool                // in Budget.busy
+	evicted   bool
+}
+
+// A binding is the rules that match a host. The host's lock guards its counters.
+type binding struct {
+	set      *ruleSet
+	rules    []*rule
+	counters []*counter
+}
+
+// overflowName stands for the hosts and keys that found no room.
+const overflowName = "(overflow)"
+
+func newHost(b *Budget, name string) *host {
+	h := &host{budget: b, profile: b.profileFor(name), allowance: fullAllowance}
+	h.mu.Store(&h.own)
+	h.common.init(&h.common, h, name)
+	return h
+}
+
+// host finds or adds a host. It may have been evicted by the time it is locked.
+func (b *Budget) host(name string) *host {
+	if h, ok := b.hosts.Load(name); ok {
+		return h.(*host)
+	}
+	if canonical := hostname.Canonical(name); canonical != name {
+		return b.host(canonical)
+	}
+	found := b.overflow
+	b.keys.add(b.now(), nil, func() evictable {
+		found = newHost(b, strings.Clone(name)) // name may be part of a long URL
+		if other, raced := b.hosts.LoadOrStore(found.name(), found); raced {
+			found = other.(*host)
+			return nil
+		}
+		return found
+	})
+	return found
+}
+
+func (h *host) name() string { return h.common.name }
+
+// lock returns the time, read under the lock so that it never steps back for a limit.
+func (h *host) lock() limit.Time {
+	for {
+		mu := h.mu.Load()
+		mu.Lock()
+		if h.mu.Load() == mu {
+			return h.budget.now()
+		}
+		mu.Unlock()
+	}
+}
+
+func (h *host) tryLock() bool {
+	mu := h.mu.Load()
+	if !mu.TryLock() {
+		return false
+	}
+	if h.mu.Load() != mu {
+		mu.Unlock()
+		return false
+	}
+	return true
+}
+
+func (h *host) unlock() { h.mu.Load().Unlock() }
+
+// join moves h to the lock that guards the By counters. The caller holds no lock.
+func (h *host) join() {
+	joint := &h.budget.overflow.own
+	if h.mu.Load() != joint {
+		h.own.Lock()
+		h.mu.Store(joint)
+		h.own.Unlock()
+	}
+}
+
+// bind returns the rules in force for a request to name, which only the overflow host needs told.
+func (h *host) bind(name string) *binding {
+	set, old := h.budget.rules.Load(), h.binding.Load()
+	if old != nil && old.set == set {
+		return old
+	}
+	b := &binding{set: set}
+	if h == h.budget.overflow {
+		b.rules = set.byHost.Match(hostname.Canonical(name))
+	} else {
+		b.rules = set.byHost.Match(h.name())
+		defer h.binding.CompareAndSwap(old, b)
+	}
+	b.counters = make([]*counter, len(b.rules))
+	return b
+}
+
+// counter returns h's counter for the i'th rule of a binding.
+func (h *host) counter(b *binding, i int) *counter {
+	if c := b.counters[i]; c != nil {
+		return c
+	}
+	r := b.rules[i]
+	c := h.counters[r.id]
+	if c == nil {
+		if h.counters == nil {
+			h.counters = map[string]*counter{}
+		}
+		c = newCounter(h, strings.TrimSpace(h.name()+" "+r.label), r)
+		h.counters[r.id] = c
+	}
+	c.follow(r)
+	b.counters[i] = c
+	return c
+}
+
+// jointCounter returns the counter of a By key, for a host that has joined.
+func (h *host) jointCounter(now limit.Time, r *rule, by string) *counter {
+	b := h.budget
+	id := jointKey{r.id, adapt.Hash(by) | 1}
+	c := b.joint[id]
+	create := func(name string) *counter {
+		c = newCounter(b.overflow, r.id+"#"+name, r)
+		c.joint, b.joint[id] = id, c
+		return c
+	}
+	if c == nil && !b.keys.add(now, h, func() evictable { return create(digest(by)) }) {
+		id.by = 0
+		if c = b.joint[id]; c == nil {
+			create(overflowName)
+		}
+	}
+	c.follow(r)
+	return c
+}
+
+func (h *host) base() *key { return &h.common.key }
+
+func (h *host) restful(now limit.Time) bool {
+	if len(h.quotas) > 0 || !h.common.restful(now) || h.discovery != nil && !h.discovery.restful(now) {
+		return false
+	}
+	for _, c := range h.counters {
+		if !c.restful(now) {
+			return false
+		}
+	}
+	return true
+}
+
+func (h *host) forget() {
+	h.evicted = true
+	h.budget.hosts.Delete(h.name())
+}

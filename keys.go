@@ -1,0 +1,128 @@
+package throttle
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"sync"
+	"time"
+
+	"github.com/throttle/throttle/internal/limit"
+	"github.com/throttle/throttle/internal/queue"
+)
+
+// A key is the part that counters and quotas have in common. Its owner's lock guards it.
+type key struct {
+	queue.Line
+	owner *host
+	name  string // safe to show
+	users int    // tickets that hold it, waiting or in flight
+	used  limit.Time
+}
+
+func (k *key) init(gate queue.Gate, owner *host, name string) {
+	k.Init(gate)
+	k.owner, k.name = owner, name
+}
+
+// Wake implements queue.Gate.
+func (k *key) Wake() {
+	now := k.owner.lock()
+	defer k.owner.unlock()
+	k.Dispatch(now)
+}
+
+func (k *key) base() *key { return k }
+
+func keyOf(line *queue.Line) *key {
+	if c, ok := line.Gate().(*counter); ok {
+		return &c.key
+	}
+	return &line.Gate().(*quota).key
+}
+
+// digest returns a name for a secret that is the same in every process.
+func digest(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:8])
+}
+
+// An evictable is a host, a credential's quota or a By key's counter.
+type evictable interface {
+	base() *key
+	// restful reports whether it holds no pause and no debt.
+	restful(now limit.Time) bool
+	// forget removes it from where requests find it.
+	forget()
+}
+
+// A keyTable bounds the keys that a budget holds. It evicts as new keys come, so it needs no
+// goroutine, and it is locked only then.
+type keyTable struct {
+	mu    sync.Mutex
+	max   int
+	ring  []evictable
+	sweep int // the next place in ring to look at
+}
+
+const (
+	// Beyond an eighth of MaxKeys, and at least roomyKeys, keys go once they are idle for staleAfter.
+	// So a crawl of ever new hosts stays far below MaxKeys.
+	roomyKeys  = 1 << 14
+	staleAfter = 10 * time.Second
+
+	// A new key looks at tidyLooks others, or at up to fullLooks if the table is full.
+	tidyLooks = 4
+	fullLooks = 256
+)
+
+// add holds the key that create returns, and reports false if there is no room. The caller holds
+// the lock of locked, which may be nil.
+func (t *keyTable) add(now limit.Time, locked *host, create func() evictable) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.ring) >= max(roomyKeys, t.max/8) {
+		for range tidyLooks {
+			t.evictNext(now, staleAfter, locked)
+		}
+	}
+	for look := 0; len(t.ring) >= t.max; look++ {
+		switch {
+		case look == tidyLooks+min(fullLooks, len(t.ring)):
+			return false
+		case look < tidyLooks:
+			t.evictNext(now, staleAfter, locked)
+		default:
+			t.evictNext(now, 0, locked)
+		}
+	}
+	if e := create(); e != nil {
+		e.base().used = now
+		t.ring = append(t.ring, e)
+	}
+	return true
+}
+
+// evictNext evicts the next key if it has been idle for that long and can be forgotten.
+func (t *keyTable) evictNext(now limit.Time, idle time.Duration, locked *host) {
+	if t.sweep >= len(t.ring) {
+		t.sweep = 0
+	}
+	i := t.sweep
+	t.sweep++
+	e := t.ring[i]
+	k := e.base()
+	if locked == nil || k.owner.mu.Load() != locked.mu.Load() {
+		// Waiting for the lock could deadlock, and its holder is using the host anyway.
+		if !k.owner.tryLock() {
+			return
+		}
+		defer k.owner.unlock()
+	}
+	if k.users > 0 || idle > 0 && now-k.used < idle || !e.restful(now) {
+		return
+	}
+	e.forget()
+	last := len(t.ring) - 1
+	t.ring[i], t.ring[last] = t.ring[last], nil
+	t.ring = t.ring[:last]
+}

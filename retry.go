@@ -1,0 +1,266 @@
+package throttle
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/throttle/throttle/internal/adapt"
+	"github.com/throttle/throttle/internal/limit"
+	"github.com/throttle/throttle/internal/peek"
+)
+
+// Retry says which requests a [Transport] sends again.
+//
+// A throttle, such as a 429, is retried whatever the method, since the provider did nothing. A fault
+// (500, 502, 503, 504 or a lost connection) is retried only if that cannot apply the request twice:
+// the method is idempotent, it has an Idempotency-Key, it never left, or the provider says so.
+// Faults also draw on an allowance for each host, so that retries add little to an outage.
+//
+// A request with a body is retried only if it has GetBody. One call sleeps between its attempts
+// for at most Config.MaxPause in all.
+type Retry struct {
+	// Throttles is the most retries after throttles. Zero means 30, which outlasts a closed window
+	// of several minutes, and a negative number means none.
+	Throttles int
+
+	// Faults is the most retries after faults. Zero means 3, and a negative number means none.
+	// With zero, a 503 from a host that was just accepting requests counts against Throttles, since
+	// that is how nginx and others throttle.
+	Faults int
+
+	// Policy, if set, decides what counts as a fault. It cannot make an unsafe request repeatable.
+	Policy retryablehttp.CheckRetry
+
+	// Backoff, if set, gives the sleep before a retry. It cannot shorten a pause that the provider
+	// stated. The default doubles from 0.1 to 8 seconds, with jitter.
+	Backoff retryablehttp.Backoff
+}
+
+const (
+	defaultThrottles = 30
+	defaultFaults    = 3
+	minBackoff       = 100 * time.Millisecond
+	maxBackoff       = 8 * time.Second
+
+	// Bounds on what is read of a response that will be retried.
+	keepBytes    = 256 << 10
+	keepPatience = time.Second
+)
+
+// tries is the history of one call.
+type tries struct {
+	throttles, faults int
+	slept             time.Duration
+
+	// The last attempt's result, for the caller to have if no other attempt is made.
+	resp *http.Response
+	err  error
+}
+
+// fallBack returns what the caller gets when a retry turns out to be impossible.
+func (t *tries) fallBack(cause error) (*http.Response, error) {
+	switch {
+	case errors.Is(cause, context.Canceled):
+		return nil, cause
+	case t.resp != nil:
+		return t.resp, nil
+	}
+	return nil, cmp.Or(t.err, cause)
+}
+
+// plan decides whether to retry, and after how long.
+func (c *call) plan(resp *http.Response, err error, v *verdict, l *lesson) (wait time.Duration, again bool) {
+	fault := v.repeat == unapplied || v.repeat == ifFault && c.isFault(resp, err) && (idempotent(c.http) || neverLeft(err))
+	if !fault && v.repeat != throttled || !replayable(c.http) || c.ctx.Err() != nil {
+		return 0, false
+	}
+
+	reason, count, most := "throttle", &c.tries.throttles, cmp.Or(c.Retry.Throttles, defaultThrottles)
+	shed := v.kind == adapt.Shed && l.sheds && c.Retry.Faults == 0 && most > 0
+	if fault && !shed {
+		reason, count, most = "fault", &c.tries.faults, cmp.Or(c.Retry.Faults, defaultFaults)
+	}
+	if *count >= most {
+		return 0, false
+	}
+	wait, again = c.fit(c.backoff(*count, resp), max(v.pause, l.held))
+	if !again || fault && !c.spendAllowance() && !shed {
+		return 0, false
+	}
+
+	*count++
+	e := Event{Host: l.host, Key: l.key, Reason: reason, Wait: wait, Attempt: c.retries + 1}
+	if resp != nil {
+		e.Status = resp.StatusCode
+	}
+	c.budget.observers.Load().retry.tell(c.ctx, e)
+	return wait, true
+}
+
+func (c *call) isFault(resp *http.Response, err error) bool {
+	switch {
+	case c.Retry.Policy != nil:
+		fault, _ := c.Retry.Policy(c.ctx, resp, asURLError(err))
+		return fault
+	case err != nil:
+		fault, _ := retryablehttp.DefaultRetryPolicy(c.ctx, nil, asURLError(err))
+		return fault && !permanent(err)
+	case resp == nil:
+		return false
+	}
+	switch resp.StatusCode {
+	case http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return false
+}
+
+// asURLError gives an error the form in which retryablehttp's policies expect it.
+func asURLError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &url.Error{Err: err}
+}
+
+// permanent adds to the errors that retryablehttp knows no retry can mend.
+func permanent(err error) bool {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return dns.IsNotFound
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" { // a TLS alert
+		return true
+	}
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	_, refused := errors.AsType[*WaitError](err) // from a Transport inside this one
+	return notTLS || refused
+}
+
+func neverLeft(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && (op.Op == "dial" || op.Op == "proxyconnect")
+}
+
+func idempotent(req *http.Request) bool {
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
+		return true
+	}
+	return req.Header.Get("Idempotency-Key") != "" || req.Header.Get("X-Idempotency-Key") != ""
+}
+
+func replayable(req *http.Request) bool {
+	return req.Body == nil || req.Body == http.NoBody || req.GetBody != nil
+}
+
+// rewind returns a copy of req with a fresh body.
+func rewind(req *http.Request) (*http.Request, error) {
+	if req.Body == nil || req.Body == http.NoBody {
+		return req, nil
+	}
+	body, err := req.GetBody()
+	if err != nil {
+		return nil, fmt.Errorf("throttle: rewinding the request body: %w", err)
+	}
+	again := *req
+	again.Body = body
+	return &again, nil
+}
+
+func (c *call) backoff(attempt int, resp *http.Response) time.Duration {
+	if c.Retry.Backoff != nil {
+		return min(c.Retry.Backoff(minBackoff, maxBackoff, attempt, resp), limit.Longest)
+	}
+	wait := retryablehttp.DefaultBackoff(minBackoff, maxBackoff, attempt, nil)
+	return wait + rand.N(wait/2)
+}
+
+// fit returns the sleep before a retry, and whether the call has that long.
+func (c *call) fit(backoff, stated time.Duration) (time.Duration, bool) {
+	now := c.budget.now()
+	room := min(c.budget.maxWait(&c.request), c.budget.config.MaxPause-c.tries.slept, c.deadline(now)-now-1)
+	if wait := max(backoff, stated); wait > room {
+		return 0, false
+	}
+	if stated > 0 { // a little later, so that a request that has not been rejected asks first
+		stated += time.Millisecond + rand.N(min(stated/100, minBackoff)+1)
+	}
+	return min(max(backoff, stated), room), true
+}
+
+// backOff frees the response's connection and sleeps.
+func (c *call) backOff(resp *http.Response, err error, wait time.Duration) error {
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	c.tries.resp, c.tries.err = nil, err
+	if resp != nil && err == nil {
+		c.tries.resp = keep(c.ctx, resp)
+	}
+	c.tries.slept += wait
+	// The first retry keeps its place in line. Later ones give it up, or the same call would be
+	// the one to probe a closed provider until it ran out of tries.
+	if c.retries++; c.retries > 1 {
+		c.arrival = 0
+	}
+	select {
+	case <-timer.C:
+		return nil
+	case <-c.ctx.Done():
+		return c.ctx.Err()
+	}
+}
+
+// keep closes a response's body, and returns the response with a copy of it, or nil if that is too
+// long or too slow.
+func keep(ctx context.Context, resp *http.Response) *http.Response {
+	if resp.Body == nil {
+		return resp
+	}
+	body, whole := peek.Body(ctx, resp, keepBytes, keepPatience)
+	_ = resp.Body.Close()
+	if !whole {
+		return nil
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp
+}
+
+// An allowance is how many faults may still be retried at one host, in tenths. Each success earns
+// half a retry and each call that fails a tenth, so an outage sees 1.1 times the calls, plus 10.
+type allowance int
+
+const (
+	retryPrice    allowance = 10
+	fullAllowance           = 10 * retryPrice
+)
+
+func (a *allowance) earn(success bool, retries int) {
+	if success {
+		*a = min(*a+retryPrice/2, fullAllowance)
+	} else if retries == 0 {
+		*a = min(*a+1, fullAllowance)
+	}
+}
+
+func (c *call) spendAllowance() bool {
+	h := c.budget.host(c.host)
+	h.lock()
+	defer h.unlock()
+	if h.allowance < retryPrice {
+		return false
+	}
+	h.allowance -= retryPrice
+	return true
+}

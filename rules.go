@@ -1,0 +1,141 @@
+package throttle
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/throttle/throttle/internal/hostname"
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// A rule is a valid Rule, ready for matching. It never changes.
+type rule struct {
+	id          string
+	label       string // what tells its counter from the host's others; "" for the plain host rule
+	route       *route
+	by          func(*http.Request) string
+	specs       []limit.Spec
+	maxInFlight int
+	maxQueue    int // of its leaky buckets; 0 if it has none
+	ignoreCost  bool
+	since       limit.Time // when these limits came into force
+}
+
+// A ruleSet is the rules in force between two updates.
+type ruleSet struct {
+	byHost hostname.Index[*rule]
+	byID   map[string]*rule
+}
+
+func compileRules(rules []Rule, old *ruleSet, now limit.Time) (*ruleSet, error) {
+	set := &ruleSet{byHost: hostname.Index[*rule]{}, byID: make(map[string]*rule, len(rules))}
+	for i, r := range rules {
+		if err := set.add(r, old, now); err != nil {
+			return nil, fmt.Errorf("throttle: Rules[%d] %q: %w", i, r.identity(), err)
+		}
+	}
+	return set, nil
+}
+
+func (r *Rule) identity() string {
+	if r.Name != "" {
+		return r.Name
+	}
+	host := r.Host
+	if _, afterUserinfo, ok := strings.Cut(host, "@"); ok { // a URL given by mistake may hold a secret
+		host = afterUserinfo
+	}
+	if host == "" {
+		host = "*"
+	}
+	return strings.TrimSpace(hostname.Canonical(strings.TrimSpace(host)) + " " + r.Route)
+}
+
+func (s *ruleSet) add(r Rule, old *ruleSet, now limit.Time) error {
+	host, err := hostname.Pattern(r.Host)
+	if err != nil {
+		return fmt.Errorf("Host: %w", err)
+	}
+	specs, err := specsOf(r.Limits)
+	switch {
+	case err != nil:
+		return err
+	case r.MaxInFlight < 0:
+		return notNegative("MaxInFlight", r.MaxInFlight)
+	case len(specs) == 0 && r.MaxInFlight == 0:
+		return errors.New("Limits is empty and MaxInFlight is 0, so the rule limits nothing")
+	case r.By != nil && r.Name == "":
+		return errors.New("Name is required with By")
+	case s.byID[r.identity()] != nil:
+		return errors.New("Name must tell it from an earlier rule")
+	}
+
+	c := newRule(r.identity(), specs, now)
+	c.by, c.maxInFlight, c.ignoreCost = r.By, r.MaxInFlight, r.IgnoreCost
+	if c.label = r.Name; c.label == "" {
+		c.label = r.Route
+	}
+	if r.Route != "" {
+		if c.route, err = newRoute(r.Route); err != nil {
+			return fmt.Errorf("Route: %w", err)
+		}
+	}
+	if before := old.byID[c.id]; before != nil && slices.Equal(before.specs, specs) {
+		c.since = before.since
+	}
+	s.byID[c.id] = c
+	s.byHost.Add(host, c)
+	return nil
+}
+
+func newRule(id string, specs []limit.Spec, now limit.Time) *rule {
+	r := &rule{id: id, specs: specs, since: now}
+	for _, spec := range specs {
+		if spec.Algorithm == limit.LeakyBucket && spec.Burst > 0 && (r.maxQueue == 0 || spec.Burst < r.maxQueue) {
+			r.maxQueue = spec.Burst
+		}
+	}
+	return r
+}
+
+// A route matches requests as a ServeMux does.
+type route struct {
+	mux     http.ServeMux
+	pattern string
+}
+
+func newRoute(pattern string) (r *route, err error) {
+	fields := strings.Fields(pattern)
+	if len(fields) == 0 || !strings.HasPrefix(fields[len(fields)-1], "/") {
+		return nil, errors.New(`want a pattern such as "/search/" or "GET /users/{id}", with no host`)
+	}
+	if len(fields) == 2 {
+		fields[0] = strings.ToUpper(fields[0])
+	}
+	defer func() { // ServeMux has no other way to report a bad pattern
+		if p := recover(); p != nil {
+			r, err = nil, fmt.Errorf("%v", p)
+		}
+	}()
+	r = &route{pattern: strings.Join(fields, " ")}
+	r.mux.Handle(r.pattern, http.NotFoundHandler())
+	// A pattern for everything else spares the mux its costly search for other methods.
+	if _, covered := r.mux.Handler(&http.Request{Method: "ANY", URL: &url.URL{Path: "/"}}); covered == "" {
+		r.mux.Handle("/", http.NotFoundHandler())
+	}
+	return r, nil
+}
+
+func (r *route) matches(req *http.Request) bool {
+	if req.Method == "" {
+		get := *req
+		get.Method = http.MethodGet
+		req = &get
+	}
+	_, pattern := r.mux.Handler(req)
+	return pattern == r.pattern
+}
