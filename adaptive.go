@@ -121,7 +121,7 @@ func (t *ticket) learn(now limit.Time, r *request, v *verdict, l *lesson) {
 	account, accountMark, scope, scopeMark := t.quotas()
 	reply := adapt.Reply{
 		Mark: accountMark, Sent: t.Booked, Received: now, Cost: t.Cost, Kind: v.kind, Pause: v.pause,
-		Crowded: v.crowded, Alone: r.retries > 0 && h.queue.Len() == 0, Reading: &v.reading,
+		Crowded: v.crowded, Alone: r.retries > 0 && h.queue.Len() == 0, Waiting: h.queue.Len(), Reading: &v.reading,
 	}
 	if account.blames(r, v) {
 		reply.Kind = adapt.Lost
@@ -142,6 +142,7 @@ func (t *ticket) learn(now limit.Time, r *request, v *verdict, l *lesson) {
 
 	// The reading is the separate quota's, and so is a rejection that it explains.
 	whole, part := reply, reply
+	whole.Informed = reply.Kind == adapt.Accepted && len(v.reading.Quotas()) > 0
 	whole.Reading, part.Mark = &noReading, scopeMark
 	if reply.Kind == adapt.Rejected && v.local && actual != nil {
 		whole.Kind = adapt.Lost

@@ -44,7 +44,7 @@ type Retry struct {
 	Policy retryablehttp.CheckRetry
 
 	// Backoff, if set, gives the sleep before a retry. It cannot shorten a pause that the provider
-	// stated. The default doubles from 0.1 to 8 seconds, with jitter.
+	// stated. The default grows from 0.1 seconds to a minute, with jitter.
 	Backoff retryablehttp.Backoff
 }
 
@@ -52,7 +52,7 @@ const (
 	defaultThrottles = 30
 	defaultFaults    = 3
 	minBackoff       = 100 * time.Millisecond
-	maxBackoff       = 8 * time.Second
+	maxBackoff       = time.Minute
 
 	// Bounds on what is read of a response that will be retried.
 	keepBytes    = 256 << 10
@@ -183,7 +183,7 @@ func (c *call) backoff(attempt int, resp *http.Response) time.Duration {
 	if c.Retry.Backoff != nil {
 		return min(c.Retry.Backoff(minBackoff, maxBackoff, attempt, resp), limit.Longest)
 	}
-	wait := retryablehttp.DefaultBackoff(minBackoff, maxBackoff, attempt, nil)
+	wait := retryablehttp.DefaultBackoff(minBackoff, min(max(2*time.Second, c.tries.slept/4), maxBackoff), attempt, nil)
 	return wait + rand.N(wait/2)
 }
 

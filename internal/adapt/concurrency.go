@@ -1,6 +1,9 @@
 package adapt
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 // concurrency finds a cap on the requests in flight. Its sign is that rejections come only with
 // an unusual crowd, and with the same crowd each time.
@@ -14,6 +17,8 @@ type concurrency struct {
 	before, lastCrowd float64
 	crowded, told     bool
 	matches, misses   int
+	refuted           int     // the matches needed, after caps that proved false
+	rival             float64 // the rate that was measured before the cap was adopted
 }
 
 func (c *concurrency) sent(crowd float64) {
@@ -34,8 +39,8 @@ func (c *concurrency) allowed(sent float64) float64 {
 }
 
 func (c *concurrency) begin(last *episode, r *Reply, sent float64) {
-	if c.allowed(sent) == 0 {
-		c.most = 0
+	if c.allowed(sent) == 0 && c.most > 0 {
+		c.most, c.before = 0, 0
 	}
 	if c.crowded && c.near(last.crowd) {
 		c.matches++
@@ -43,36 +48,45 @@ func (c *concurrency) begin(last *episode, r *Reply, sent float64) {
 		c.matches = 0
 	}
 	switch {
-	case c.most > 0 && sent > c.stretch:
+	case c.most == 0 || sent > c.stretch:
 		c.misses = 0
-	case c.most > 0:
+	default:
 		c.misses++
+	}
+	if c.before > 0 && c.most == 0 {
+		c.refuted = 2*c.refuted + 2
 	}
 	c.before, c.lastCrowd, c.told = c.most, last.crowd, r.Crowded
 	c.crowded = r.Crowd > 0 && float64(r.Crowd) > c.mean+c.spread
 }
 
 func (c *concurrency) near(crowd float64) bool {
-	return c.lastCrowd > 0 && math.Abs(crowd-c.lastCrowd) <= math.Round(c.lastCrowd/8)
+	return c.lastCrowd > 0 && math.Abs(crowd-c.lastCrowd) <= math.Ceil(c.lastCrowd/8)
 }
 
 // decide sets the cap from the episode so far, and reports whether there is one.
-func (c *concurrency) decide(e *episode) bool {
+func (c *concurrency) decide(e *episode, rate float64) bool {
 	var capped bool
 	switch {
 	case c.told:
 		capped = true
+	case e.blur > 4*e.roundTrip+time.Second: // it stayed closed
+	case e.crowd < 0.8*e.record-1 || e.crowd > 1.5*e.record+1:
 	case c.before == 0:
-		capped = c.crowded && c.near(e.crowd) && c.matches >= c.misses
-	case e.accepted <= c.stretch: // a true cap rejects nothing beneath it, but ours may be a little off
+		capped = c.crowded && c.near(e.crowd) && c.matches >= c.refuted && (rate > 0 || e.crowd >= 8)
+		c.rival = rate
+	case e.accepted > 32 && e.accepted < 0.9*c.rival*(e.began-e.start).Seconds(): // a pace did better
+	case c.misses > 0: // a true cap rejects nothing beneath it, but ours may be a little off
 		capped = c.misses < 3 && e.crowd >= 0.8*c.before-1
 	default: // a true cap rejects a larger crowd soon, where a rate limit lets a burst through
-		capped = e.crowd >= c.before && (c.crowded || c.before >= 8)
+		capped = c.before >= 8 && e.crowd >= 0.8*c.before || c.crowded && e.crowd >= c.before
 	}
 	c.most = 0
 	if capped {
-		c.most = max(1, e.crowd)
-		c.stretch = max(requestsPerRejection*min(e.rejections, 4), 30*min(2, e.stated.Seconds())*e.rate)
+		if c.most = max(1, e.crowd); c.misses == 0 {
+			c.most = max(c.most, c.before)
+		}
+		c.stretch = max(requestsPerRejection*min(e.rejections, 4), 30*min(2, e.stated.Seconds())*e.speed)
 	}
 	return capped
 }

@@ -13,6 +13,7 @@ type door struct {
 	until   limit.Time // shut before this
 	shut    limit.Time // when the present run of rejections began, or 0
 	stirred limit.Time // when a request last left or was answered
+	opened  limit.Time // when the very first one left
 	cut     uint32     // the last request sent before the door shut
 	out     uint32     // requests since then that await a reply
 	extra   uint32     // how many more than one may be out
@@ -23,6 +24,7 @@ const (
 	shortestPause = 50 * time.Millisecond
 	// longestGuess bounds the pauses between probes of a provider that refuses everything.
 	longestGuess = 30 * time.Second
+	longestProbe = 2 * time.Minute
 	// longestWindow is how long 503s may last and still be taken for a closed window.
 	longestWindow = 75 * time.Second
 
@@ -31,6 +33,10 @@ const (
 	firstPatience = 400 * time.Millisecond
 	probePatience = 2 * time.Second
 	laterPatience = 100 * time.Millisecond
+
+	// widenEvery slows the opening to a server next door, whose replies come faster than a whole
+	// crowd can be stopped.
+	widenEvery = time.Millisecond
 
 	wideOpen = 1 << 30
 )
@@ -54,6 +60,9 @@ func (d *door) take(now limit.Time) {
 	if d.out > d.extra {
 		d.extra = min(2*d.out-1, wideOpen)
 	}
+	if d.opened == 0 {
+		d.opened = now
+	}
 	d.out++
 	d.stirred = now
 }
@@ -69,7 +78,10 @@ func (d *door) answered(r *Reply) {
 		return
 	}
 	d.shut = 0
-	d.extra = min(d.extra+1+d.extra/32, wideOpen)
+	if r.Kind == Accepted {
+		step, ticks := 1+d.extra/32+uint32(r.Waiting/64), float64((r.Received-d.opened)/widenEvery)
+		d.extra = max(d.extra, min(d.extra+step, uint32(min(1+ticks+ticks*ticks/8, wideOpen))))
+	}
 	if d.until > 0 { // from here on the learner or the reported quota sets the pace
 		d.extra = wideOpen
 	}
@@ -113,9 +125,10 @@ func (d *door) rejected(r *Reply, phase phase, react reaction, t *traffic) {
 	case phase == again && !r.Alone:
 		rest = max(rest, nextProbe(now-d.shut))
 	}
-	if r.Pause > 0 {
-		rest = max(r.Pause, shortestPause)
+	if mark := react.origin + roundSpanAfter(now-react.origin)*201/200 - now; phase == again && mark > 0 && mark < rest+rest/3 {
+		rest = mark
 	}
+	rest = max(rest, r.Pause)
 	d.close(now+rest, t)
 	if react.gentle {
 		d.extra = wideOpen
@@ -124,7 +137,7 @@ func (d *door) rejected(r *Reply, phase phase, react reaction, t *traffic) {
 
 // nextProbe doubles a short closure, and adds less to a long one, where being late costs more.
 func nextProbe(closed time.Duration) time.Duration {
-	wait := min(closed, max(2*time.Second, closed/3), longestGuess)
+	wait := min(closed, max(2*time.Second, closed/3), longestProbe)
 	return wait + rand.N(wait/8+1)
 }
 

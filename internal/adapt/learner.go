@@ -9,43 +9,21 @@ import (
 
 // A learner finds a limit that is not reported, from rejections alone.
 //
-// Rejections come in episodes. The provider has nothing left at the end of each, so what it accepted
-// between two of them, over the time between, is its rate. The learner runs just under that rate
-// for long enough to pay for the last episode, then speeds up until it causes the next.
+// Rejections come in episodes. After each, the learner picks the explanation that fits: noise, a
+// cap on concurrency, a window, or else a steady rate. It keeps just inside that for long enough to
+// pay for the episode, and then tests it by going faster, which brings on the next.
 type learner struct {
-	plan    plan    // the pace since the last episode
-	before  plan    // the pace that led to it
 	episode episode // the last one, which may still be going on
 	run     run     // what has been sent since
-	depth   float64 // about the most that the provider lets through at once
-	next    limit.Time
+	burst   burst
 
-	noise noise
-	cap   concurrency
-}
+	plan   plan // the pace since the last episode
+	before plan // the pace that led to it
+	next   limit.Time
 
-// An episode is a run of rejections, and the requests that led up to it.
-type episode struct {
-	run
-	since      limit.Time // the end of the episode before; 0 if there was none
-	began, end limit.Time
-	blur       time.Duration // how much later than end the provider may have reopened
-	stated     time.Duration // how long it said to stay away
-	rejections float64
-	crowd      float64 // the fewest others in flight beside a rejected request
-	rate       float64 // a guess at how fast we were sending
-	quickest   time.Duration
-}
-
-// A run counts the requests between two episodes.
-type run struct {
-	accepted float64    // sent and not rejected
-	start    limit.Time // when the first was sent
-	idled    bool       // the program had a spell with nothing to send
-
-	lapStart limit.Time // the present lap of some depths' worth of requests
-	lapFrom  float64
-	lapRate  float64 // the rate that the last whole lap proved
+	noise  noise
+	cap    concurrency
+	window window
 }
 
 const (
@@ -57,57 +35,76 @@ func (l *learner) ready(now limit.Time, d limit.Demand, t *traffic) (limit.Time,
 	if most := l.cap.allowed(l.run.accepted); !d.Blind && most > 0 && float64(t.flying) >= most {
 		return t.lastSent + max(probePatience, 4*t.latency), limit.InFlight // unless those requests hang
 	}
-	return max(now, l.next), limit.Learned
+	return max(l.next, l.window.ready(now, t.lastSent)), limit.Learned
 }
 
 // take records a request. It reports false if all that was learned has faded.
-func (l *learner) take(now limit.Time, t *traffic) bool {
-	run, gap := &l.run, now-max(l.next, l.episode.end, t.lastSent)
-	if gap > forgetAfter {
+func (l *learner) take(now, reopened limit.Time, t *traffic) bool {
+	gap := now - max(l.next, reopened, t.lastSent)
+	if gap > forgetAfter+l.window.span {
 		return false
 	}
 	if gap > idleGap && t.flying == 0 && (l.plan.rate == 0 || gap.Seconds()*l.plan.rate > 2) {
-		run.idled = true
-		l.plan.retest(run.accepted, l.depth)
+		l.run.idled = true
+		l.plan.retest(l.run.accepted, l.burst.size)
 	}
-	if run.start == 0 {
-		run.start, run.lapStart = now, now
-	}
-	run.accepted++
-	if lap := run.accepted - run.lapFrom; lap > max(16, 5*l.depth) && now > run.lapStart {
-		run.lapRate = (lap - l.depth) / (now - run.lapStart).Seconds()
-		run.lapStart, run.lapFrom = now, run.accepted
-	}
+	l.run.count(now, l.burst)
 	l.noise.sent()
 	l.cap.sent(float64(t.flying))
+	if l.window.take(now, l.plan.rate > 0, t); l.window.sure {
+		return true
+	}
 
-	pace := l.plan.pace(run.accepted, now-run.start)
+	pace := l.plan.pace(l.run.accepted)
 	if math.IsInf(pace, 1) {
 		l.plan, l.next = plan{}, now
-		return l.cap.allowed(run.accepted) > 0 || run.accepted < 10*requestsPerRejection+4*l.depth
+		return l.cap.allowed(l.run.accepted) > 0 || l.run.accepted < 10*requestsPerRejection+4*l.burst.size
 	}
 	// Workers come back unevenly, so a few unused turns may be made up.
-	interval := limit.Seconds(1 / pace)
-	l.next = max(l.next, now-min(limit.Seconds(l.depth/8/pace), t.latency/4)) + interval
+	l.next = max(l.next, now-min(limit.Seconds(l.burst.size/8/pace), t.latency/4)) + limit.Seconds(1/pace)
 	return true
+}
+
+// accepted takes in a reply. If it is to a request that went early, the limit is not that window.
+func (l *learner) accepted(r *Reply) {
+	if l.window.sure && r.Serial == l.window.trial {
+		l.abandonWindow(r.Received)
+	}
+}
+
+func (l *learner) abandonWindow(now limit.Time) {
+	l.plan = rough(l.window.rate(), float64(l.window.log.Size))
+	l.window, l.run, l.episode.end = window{}, run{idled: true}, now
 }
 
 // A reaction is what a rejection calls for.
 type reaction struct {
 	ignore bool          // it proves no limit
 	rest   time.Duration // the pause, if the provider names none
+	origin limit.Time    // when the window began, should this be the end of one
 	gentle bool          // the pace is known, so no request need go alone afterwards
 }
 
 func (l *learner) rejected(r *Reply, phase phase, t *traffic) reaction {
-	e := &l.episode
-	believed := l.noise.rejected(r.Kind == Shed && l.plan.rate == 0 && (e.end == 0 || l.run.accepted > 32))
+	e, w := &l.episode, &l.window
+	if w.running = w.running || w.sure && phase == first; w.running {
+		if !w.rejected(r, phase) {
+			l.abandonWindow(r.Received)
+		}
+		return reaction{rest: max(shortestPause, w.span/16), origin: w.origin + w.margin}
+	}
+
+	// A 503 may be a fault, unless it comes while a limit is being measured.
+	believed := l.noise.rejected(r.Kind == Shed && l.plan.rate == 0 && l.cap.most == 0 && (e.number == 0 || l.run.accepted > 32+l.burst.size))
 	switch {
-	case phase == straggler && e.end == 0:
+	case phase == straggler && e.number == 0:
 		return reaction{ignore: true}
 	case phase == straggler:
 		e.accepted--
-	case phase == again && e.end != 0:
+		if !r.After(e.firstSerial) {
+			e.firstSerial, e.firstSent = r.Serial, r.Sent
+		}
+	case phase == again && e.number > 0:
 		e.accepted += l.run.accepted - 1
 		e.blur = max(0, r.Received-e.end)
 	case !believed && r.Pause == 0:
@@ -116,8 +113,10 @@ func (l *learner) rejected(r *Reply, phase phase, t *traffic) reaction {
 	default:
 		l.begin(r, t)
 	}
+
 	e.rejections++
 	e.crowd = min(e.crowd, float64(r.Crowd))
+	e.record = max(float64(t.record), min(float64(t.flying), e.crowd))
 	if phase != straggler {
 		l.run, e.end = run{}, r.Received
 	}
@@ -128,49 +127,62 @@ func (l *learner) rejected(r *Reply, phase phase, t *traffic) reaction {
 	l.decide()
 	l.next = r.Received
 
-	if l.plan.rate == 0 && l.cap.most == 0 {
-		return reaction{rest: shortestPause}
+	react := reaction{rest: shortestPause, origin: e.start + reordering(e)}
+	if rate := l.plan.rate; rate > 0 {
+		// Let enough come back that requests which overtake each other do not meet the limit again.
+		cushion := min(2+rate*e.roundTrip.Seconds(), max(1, l.burst.size/4))
+		react.rest = min(limit.Seconds(cushion/rate), longestGuess)
 	}
-	rest := limit.Seconds(1 / max(l.plan.rate, l.plan.from))
-	return reaction{rest: min(rest, longestGuess), gentle: phase != again && r.Pause == 0}
+	react.gentle = e.number > 1 && phase == first && r.Pause == 0 && (l.plan.rate > 0 || l.cap.most > 0)
+	return react
 }
+
+// reordering returns how far the network may shift one request against another.
+func reordering(e *episode) time.Duration { return 3 * e.roundTrip / 4 }
 
 // begin starts a new episode.
 func (l *learner) begin(r *Reply, t *traffic) {
 	last := l.episode
-	l.noise.weigh(&last, l.before)
+	l.noise.weigh(&last, l.before, l.plan)
 	l.cap.begin(&last, r, l.run.accepted)
 	l.before = l.plan
 	l.episode = episode{
-		run: l.run, since: last.end, began: r.Received, crowd: float64(r.Crowd), quickest: r.latency(),
-		rate: float64(r.Crowd+1) / max(t.latency, r.latency(), time.Microsecond).Seconds(),
+		run: l.run, number: last.number + 1, since: last.end, began: r.Received,
+		firstSerial: r.Serial, lastSerial: t.sent, firstSent: r.Sent, lastSent: t.lastSent,
+		roundTrip: r.latency(), crowd: float64(r.Crowd),
+		speed: float64(r.Crowd+1) / max(t.latency, r.latency(), time.Microsecond).Seconds(),
 	}
-	if l.episode.accepted--; last.end == 0 {
-		l.episode.accepted = float64(t.accepted + t.flying)
+	if l.episode.accepted--; last.number == 0 {
+		l.episode.accepted, l.episode.start = float64(t.accepted+t.flying), t.since
 	}
+	l.window.expect(&last, l.before)
 }
 
-// decide sets the plan from the episode so far. It is called again as more of it becomes known.
+// decide picks the plan from the episode so far. It is called again as more of that becomes known.
 func (l *learner) decide() {
 	e := &l.episode
-	if e.since == 0 {
-		l.depth = max(1, e.accepted)
-	} else if e.end-e.began > e.began-e.start { // spent in a rush, then closed for longer
-		l.depth = max(l.depth, e.accepted)
+	if e.number == 1 {
+		l.burst = burst{max(1, e.accepted), e.began - e.start}
+	} else if closed := e.end - e.began; closed > e.began-e.start && (e.stated == 0 || closed > 2*time.Second) {
+		l.burst.size = max(l.burst.size, e.accepted) // spent in a rush, then closed for longer
 	}
+
 	switch {
-	case l.cap.decide(e):
-		l.plan = reopening(e, true)
-	case l.noise.proven(e, l.before):
-		l.plan = reopening(e, true)
-		l.plan.from = max(l.plan.from, l.noise.from)
-	case e.since == 0 || l.before.rate == 0 && (e.idled || !l.noise.dense()):
-		l.plan = reopening(e, e.rejections == 1)
+	case l.window.confirm(e):
+		l.plan = plan{}
+	case l.cap.decide(e, l.before.rate), l.noise.proven(e, l.before):
+		l.plan = reopening(e, e.speed)
+	case e.number == 1 && e.rejections >= 8 && e.overflow() > 0 && e.stated <= 2*time.Second:
+		l.plan = rough(0.8*e.overflow(), e.accepted/4)
+	case e.number == 1, l.window.again(e), l.before.rate == 0 && (e.idled || !l.noise.dense()):
+		l.plan = reopening(e, cautiousSpeed(e))
+	case e.number == 2 && l.window.trickles(e):
+		l.plan = rough(l.burst.size/(e.start-l.window.origin).Seconds(), l.burst.size)
 	default:
-		l.plan = measured(e, l.before, l.depth)
+		l.plan = measured(e, l.before, l.burst)
 	}
 }
 
 func (l *learner) limits() (rate float64, concurrency int) {
-	return l.plan.rate, int(l.cap.allowed(l.run.accepted))
+	return max(l.plan.rate, l.window.rate()), int(l.cap.allowed(l.run.accepted))
 }

@@ -7,19 +7,20 @@ type noise struct {
 	recent  float64 // rejections, less what the share excuses
 	lasting float64 // rejections, less what is too rare to be worth a limit
 
-	// The present streak of episodes that came below the measured rate.
-	streak               int
-	from                 float64 // the rate before it
+	refuted int // times that a limit has been taken for noise
+
+	// Since a pace was last kept without trouble:
+	summit               float64 // the highest rate measured
 	accepted, rejections float64
+	strikes              int // episodes in which going far below the summit did not help
 }
 
 const (
 	// A 503 is a fault until more than this share of requests end in one.
 	faultShare = 0.05
-
-	// So many episodes below the measured rate, which has fallen this far meanwhile, prove noise.
-	noiseStreak = 4
-	noiseFall   = 0.8
+	// farBelow is the share of a measured rate at which a real limit could not reject.
+	farBelow     = 0.75
+	noiseStrikes = 3
 )
 
 func (n *noise) sent() {
@@ -29,11 +30,11 @@ func (n *noise) sent() {
 
 // rejected counts a rejection, and reports whether it stands out from the noise.
 func (n *noise) rejected(mayBeFault bool) bool {
-	n.recent++
+	n.recent = min(n.recent+1, 10)
 	n.lasting = min(n.lasting+1, 8)
 	switch {
 	case n.share > 0:
-		return n.recent > 4.5
+		return n.recent > 8
 	case mayBeFault:
 		return n.recent > 2.5
 	}
@@ -43,35 +44,36 @@ func (n *noise) rejected(mayBeFault bool) bool {
 // dense reports whether rejections are frequent enough to be worth slowing down for.
 func (n *noise) dense() bool { return n.lasting > 2.2 }
 
-// weigh takes in an episode that is over, with the plan that led to it.
-func (n *noise) weigh(e *episode, before plan) {
+// weigh takes in an episode that is over, with the plans before and after it.
+func (n *noise) weigh(e *episode, before, after plan) {
 	switch {
 	case n.proven(e, before):
-		n.share = min(0.4, (n.rejections+e.rejections)/(n.accepted+e.accepted+1))
-		n.streak = 0
-	case contradicts(e, before):
-		if n.streak == 0 {
-			n.from, n.accepted, n.rejections = before.rate, 0, 0
-		}
-		n.streak++
+		*n = noise{share: min(0.4, n.rejections/(n.accepted+n.rejections)), refuted: n.refuted}
+		return
+	case n.share > 0 && e.stated == 0: // noise would hardly ever come so thick
+		*n = noise{refuted: min(n.refuted+1, 4), recent: n.recent, lasting: n.lasting}
+	case e.accepted > requestsPerRejection:
+		n.summit, n.accepted, n.rejections, n.strikes = after.rate, 0, 0, 0
+		return
+	case n.unmoved(e, before):
+		n.strikes++
+	default:
+		n.strikes = max(0, n.strikes-1)
+	}
+	if before.rate > 0 {
+		n.summit = max(n.summit, min(before.rate, e.mean()))
 		n.accepted += e.accepted
 		n.rejections += e.rejections
-	default:
-		n.streak = 0
-		n.share *= 0.7
-	}
-	if n.share < 0.002 {
-		n.share = 0
 	}
 }
 
 // proven reports whether this episode completes the proof that slowing down does not help.
 func (n *noise) proven(e *episode, before plan) bool {
-	return n.streak+1 >= noiseStreak && contradicts(e, before) && before.rate < noiseFall*n.from
+	return n.strikes+1 >= noiseStrikes+n.refuted && n.unmoved(e, before)
 }
 
-// contradicts reports whether a fixed limit cannot have caused an episode: it came below a rate
-// that the provider has been seen to allow.
-func contradicts(e *episode, before plan) bool {
-	return before.rate > 0 && e.accepted <= before.stretch
+// unmoved reports whether rejections are about as common as before, although we are much slower.
+func (n *noise) unmoved(e *episode, before plan) bool {
+	change := e.rejections / (e.accepted + 1) / (n.rejections / (n.accepted + 1))
+	return before.rate > 0 && before.rate < farBelow*n.summit && !e.idled && change > 0.4 && change < 6
 }

@@ -9,10 +9,11 @@ import (
 type plan struct {
 	// With a measured rate: hold just under it for stretch requests, then speed up.
 	rate      float64
+	evidence  float64 // the requests that the rate was measured over
+	confirmed float64 // how many episodes in a row have agreed with it
 	stretch   float64
-	scale     float64 // the requests after that which double the pace
+	scale     float64 // the requests after the stretch that triple the pace
 	slope     float64 // how far the rate may be off, and so how fast to start speeding up
-	confirmed float64 // how many episodes in a row have agreed with the rate
 
 	// Without one: start from this pace, and double it in each such time.
 	from     float64
@@ -21,83 +22,117 @@ type plan struct {
 
 const (
 	// requestsPerRejection bounds the share of rejections that testing the limit causes.
-	requestsPerRejection = 320
+	requestsPerRejection = 360
 	// margin is how far under the measured rate we hold.
 	margin = 0.015
+	// longestHold is how long a confirmed rate is held even if its test cost next to nothing.
+	longestHold = 14 * time.Second
 	// A plan ends once the pace has grown this many times over with no rejection.
 	liftedAt = 64
+	// roughSlope is the slope for a rate that may be far too low.
+	roughSlope = 0.25
 )
 
-// pace returns the requests a second after so many requests and so much time, or +Inf for no limit.
-func (p *plan) pace(sent float64, elapsed time.Duration) float64 {
+// pace returns the requests a second after so many requests, or +Inf for no limit.
+func (p *plan) pace(sent float64) float64 {
 	if p.rate == 0 {
-		if p.from == 0 || elapsed > 24*p.doubling {
+		if p.from == 0 || sent > 4*requestsPerRejection {
 			return math.Inf(1)
 		}
-		return p.from * math.Exp2(float64(elapsed)/float64(p.doubling))
+		return p.from + sent*math.Ln2/p.doubling.Seconds()
 	}
 	u := max(0, sent-p.stretch) / p.scale
-	if u*u > liftedAt {
+	gain := p.slope*u + u*u + u*u*u*u
+	if gain > liftedAt {
 		return math.Inf(1)
 	}
-	return p.rate * (1 - margin + p.slope*u + u*u)
+	return p.rate * (1 - margin + gain)
 }
 
 // retest speeds up soon after an idle spell, in which the limit may have moved.
-func (p *plan) retest(sent, depth float64) {
+func (p *plan) retest(sent, burst float64) {
 	if p.rate > 0 {
 		u := max(0, sent-p.stretch) / p.scale
-		p.scale = min(p.scale, max(32, 3*depth))
+		p.scale = min(p.scale, max(32, 4*burst))
 		p.stretch = sent - u*p.scale
 	}
 }
 
 // reopening is the plan when no rate is known: a quick ramp, which finds the limit again if there
-// is one and costs little if there is none. After a lone rejection it starts at the former pace.
-func reopening(e *episode, lone bool) plan {
-	doubling := min(max(2*e.quickest, 20*time.Millisecond), time.Second)
-	if lone {
-		return plan{from: max(e.rate, 1/doubling.Seconds()), doubling: doubling}
+// is one and costs little if there is none.
+func reopening(e *episode, from float64) plan {
+	doubling := min(max(2*e.roundTrip, 20*time.Millisecond), time.Second)
+	return plan{from: max(from, 1/doubling.Seconds()), doubling: doubling}
+}
+
+// cautiousSpeed returns the pace at which to reopen: the more of those in flight were rejected,
+// the further over the limit we were.
+func cautiousSpeed(e *episode) float64 {
+	switch {
+	case e.rejections == 1:
+		return e.speed
+	case e.rejections < e.crowd/8:
+		return e.speed / 2
 	}
-	return plan{from: max(min(e.rate/2, 2/doubling.Seconds()), 1/doubling.Seconds()), doubling: doubling}
+	return 0
+}
+
+// rough is the plan for a rate that is only a guess.
+func rough(rate, evidence float64) plan {
+	return plan{rate: rate, evidence: evidence, scale: max(16, 4*evidence), slope: roughSlope}
 }
 
 // measured is the plan after an episode that followed another.
-func measured(e *episode, before plan, depth float64) plan {
-	n := max(1, e.accepted)
-	span := max(e.end+e.blur/4-e.since, time.Microsecond).Seconds()
-	mean := n / span
+func measured(e *episode, before plan, b burst) plan {
+	p, owed := estimate(e, before, b)
+	p.slope = min(1, 1/p.evidence+e.blur.Seconds()/e.span())
+	if math.Abs(p.rate/before.rate-1) < 0.05 {
+		if p.confirmed = before.confirmed; e.accepted > before.stretch || e.accepted > requestsPerRejection/4 {
+			p.confirmed++
+		}
+	} else if before.rate > 0 && p.rate > before.rate {
+		// The limit lies between the lower bound and the pace that met it. Too high a guess is soon
+		// corrected, and exactly; too low a one gives no sign.
+		p.rate = math.Sqrt(p.rate * min(max(p.rate, before.pace(e.accepted)), 2*p.rate))
+		p.slope = max(p.slope, roughSlope)
+	} else if p.rate > 1.05*e.mean() {
+		p.slope = max(p.slope, roughSlope)
+	}
 
-	// The mean is too low if the provider had spare capacity at times. Other lower bounds are any
-	// pace that was kept up for longer than a burst explains.
-	rate := max(mean, e.lapRate)
-	if e.began > e.start {
-		rate = max(rate, (n-depth)/(e.began-e.start).Seconds())
-	}
-	if n > before.stretch && before.stretch > depth || e.idled {
-		rate = max(rate, before.rate*(1-margin))
-	}
-
-	p := plan{rate: rate, slope: min(1, 1/n+e.blur.Seconds()/span)}
-	if math.Abs(rate/before.rate-1) < 0.05 {
-		p.confirmed = before.confirmed + 1
-	} else if rate > 1.05*mean || before.rate > 0 && rate > before.rate {
-		p.slope = max(p.slope, 0.25)
-	}
-	p.scale = min(max(16, 8*n), max(requestsPerRejection, min(8*depth, rate*max(60, 4*(e.end-e.began).Seconds()))))
-	if e.blur.Seconds() > span/20 || p.slope >= 0.25 && n > 4 {
+	// A window shows that we are too fast only at its end, so speed up over several bursts' worth,
+	// but not over more than a few closures or a minute.
+	patient := min(8*b.size, p.rate*max(time.Minute, 4*(e.end-e.began)).Seconds())
+	p.scale = min(max(16, 8*p.evidence), max(0.75*requestsPerRejection, patient))
+	if p.confirmed == 0 && (e.blur.Seconds() > e.span()/20 || p.evidence < b.size/16 || p.slope >= roughSlope && p.evidence > 4) {
 		return p // too rough to hold on to
 	}
 
 	// Each rejection is paid for in requests, and a short stated pause in time, since it is rounded
 	// up and wastes what the provider would have allowed.
-	paid := requestsPerRejection * min(e.rejections, 16)
+	paid := min(owed+e.rejections*requestsPerRejection, min(max(4, e.rejections), 16)*requestsPerRejection)
 	if e.stated <= 2*time.Second {
-		paid = max(paid, 30*e.stated.Seconds()*rate)
+		paid = max(paid, 30*e.stated.Seconds()*p.rate)
 	}
-	p.stretch = max(paid, rate*min(4*p.confirmed, 12))
+	p.stretch = max(paid, p.rate*longestHold.Seconds()*min(1, p.confirmed/2))
 	if p.confirmed == 0 {
-		p.stretch = min(p.stretch, 8*n)
+		p.stretch = min(p.stretch, 6*p.evidence, 2*requestsPerRejection)
 	}
 	return p
+}
+
+// estimate returns a plan with its rate and evidence, and what is left unpaid of the plan before.
+func estimate(e *episode, before plan, b burst) (p plan, owed float64) {
+	p = plan{rate: max(e.mean(), e.sustained(b)), evidence: max(1, e.accepted)}
+	held := before.rate * (1 - margin)
+	switch early := e.accepted <= before.stretch; {
+	case !early && before.stretch > b.size, e.idled:
+		p.rate = max(p.rate, before.rate)
+	case early && before.evidence > e.accepted && e.accepted+2+held*e.roundTrip.Seconds() > 0.95*held*e.span():
+		// Too short to overrule a longer measurement. Others who share the limit may be testing it.
+		p.rate, p.evidence, owed = held, before.evidence, before.stretch-e.accepted
+	case e.stated > 0 && e.stated <= 1500*time.Millisecond && e.stated > (e.began-e.start)/8:
+		// The shortest pause that can be stated may be far longer than was needed, which spoils the mean.
+		p.rate = max(p.rate, 0.8*held)
+	}
+	return p, owed
 }

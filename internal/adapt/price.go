@@ -10,50 +10,74 @@ import (
 // tokens, or if others spend it too.
 type price struct {
 	each    float64
-	reserve float64 // kept back for a request that costs far more than most
 	uneven  bool    // the price is not known to be exactly 1
+	reserve float64 // kept back for a request that costs far more than most
 
-	// The reading from which the fall is measured, and what has been answered since.
+	past    spending // of earlier spans, fading
+	present spending // since the anchor
+	anchor  anchor
+}
+
+type spending struct{ fall, units float64 }
+
+// An anchor is the reading from which a fall is measured.
+type anchor struct {
 	left     float64
 	sent     limit.Time
 	expires  limit.Time // when quota may have come back unseen
 	finished uint32     // requests that had ended when it was sent
-	replies  uint32
-	units    float64
+	replies  uint32     // since
+	units    float64    // of those replies
 }
 
 // observe takes in a reading of left units, for a request of the given weight.
 func (p *price) observe(left, weight, refill float64, expires limit.Time, r *Reply, t *traffic) {
-	if r.Received < p.expires {
-		p.replies++
+	if a := &p.anchor; r.Received < a.expires {
+		a.replies++
 		if r.Kind == Accepted {
-			p.units += weight
+			a.units += weight
 		}
-		fall := p.left - left
+		fall := a.left - left
 		if refill > 0 {
-			fall += refill*(r.Sent-p.sent).Seconds() - 1
+			fall += refill*(r.Sent-a.sent).Seconds() - 1
 		}
-		p.uneven = p.uneven || fall >= float64(t.sent-p.finished)
+		p.uneven = p.uneven || fall >= float64(t.sent-a.finished)
 		// Replies overtake each other, so a few of them say little.
-		if p.uneven && p.replies > r.Crowd && p.units > 0 && fall > 0 {
-			p.each += (fall/p.units - p.each) * min(1, float64(p.replies)/16+0.25)
+		if p.uneven && a.replies > r.Crowd && a.units > 0 && fall > 0 {
+			p.present = spending{fall, a.units}
+			p.each = (p.past.fall + fall) / (p.past.units + a.units)
 		}
-		if p.replies < max(64, 8*r.Crowd) {
+		if a.replies < max(64, 8*r.Crowd) {
 			return
 		}
 	}
-	p.left, p.sent, p.expires = left, r.Sent, expires
-	p.finished, p.replies, p.units = r.Serial-1-r.Crowd, 0, 0
+	if p.present.units > 0 {
+		p.past = spending{p.past.fall/2 + p.present.fall, p.past.units/2 + p.present.units}
+	}
+	p.present, p.anchor = spending{}, anchor{left: left, sent: r.Sent, expires: expires, finished: r.Serial - 1 - r.Crowd}
 }
 
 // of returns how much of a quota of the given size must be left to send units.
-func (p *price) of(units, size float64, weighted bool) float64 {
+func (p *price) of(units, size float64, weighted, alone bool) float64 {
 	switch {
 	case weighted:
-		return min(units*p.each+min(max(p.reserve, 2*p.each, size/50), size/2), max(size, units))
+		need := units*p.each + min(max(p.reserve, 2*p.each, size/20), size/2)
+		if alone { // it may go when the quota is full, however much it seems to cost
+			return min(need, size)
+		}
+		return need
 	case p.uneven:
-		return max(units, math.Floor(units*p.each+0.25))
+		// The others taper at the same moment and on stale counts, so leave them twice their share.
+		// A lone request needs only its own, or the last units would go unspent.
+		return 1 + math.Floor((units-1)*max(1, 2*p.each-1))
 	default:
 		return units
 	}
+}
+
+// cedes reports whether to leave the last units of a shared quota to the others. Each count is seen
+// by one client only, so some stop and the rest finish it, with fewer rejections than if all tried.
+// It costs nothing when more requests are waiting than could go anyway.
+func (p *price) cedes(left float64, waiting int) bool {
+	return p.uneven && left <= p.each/2 && float64(waiting) > left
 }

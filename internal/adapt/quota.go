@@ -32,6 +32,7 @@ type quota struct {
 	rounding rounding
 	refill   refill
 	price    price
+	cycle    cycle
 	glide    glide
 }
 
@@ -56,7 +57,7 @@ func newQuota(h *header.Quota, t *traffic) *quota {
 func (q *quota) restartCounts(t *traffic) {
 	q.flying, q.since, q.probe = 0, t.sent, t.sent
 	q.older.previous, q.newer.previous = t.sent, t.sent
-	q.price.expires, q.refill.rise, q.glide = 0, rise{}, glide{}
+	q.price.anchor, q.refill.rise, q.cycle, q.glide = anchor{}, rise{}, cycle{}, glide{}
 }
 
 func (q *quota) weight(cost int) int {
@@ -82,16 +83,19 @@ func (q *quota) lowest(now limit.Time) *sample {
 
 func (q *quota) left(now limit.Time) float64 { return q.level(q.lowest(now), now) }
 
-func (q *quota) need(units int) float64 { return q.price.of(float64(units), q.size, q.weighted) }
+// need returns how much must be left to send units while others are in flight.
+func (q *quota) need(flying, units int) float64 {
+	return q.price.of(float64(flying+units), q.size, q.weighted, flying == 0)
+}
 
 func (q *quota) ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason) {
 	if q.glide.on {
-		if next := q.glide.next; next > now || q.glide.trusted(now) {
+		if next := q.glide.next; next > now || q.glide.overrides(now) {
 			return max(now, next), limit.Learned
 		}
 	}
 	low, weight := q.lowest(now), q.weight(d.Cost)
-	left, need := q.level(low, now), q.need(q.flying+weight)
+	left, need := q.level(low, now), q.need(q.flying, weight)
 	if left >= need {
 		return now, 0
 	}
@@ -100,10 +104,12 @@ func (q *quota) ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 	if q.refill.rate > 0 && need <= q.size {
 		until = min(until, low.at+limit.Seconds((need-low.left)/q.refill.rate)+1)
 	}
-	if q.glide.on && q.glide.trust > now {
-		until = min(until, q.glide.trust)
+	if g := &q.glide; g.on && g.ahead {
+		until = min(until, g.settled)
+	} else if g.on && g.rate <= g.floor && !q.price.uneven { // the pace is safe, so only jitter has spent the count
+		until = min(until, max(g.settled, g.next+q.cycle.period/64))
 	}
-	if low.renewed <= now || q.flying > 0 && left >= q.need(weight) { // a reply may bring better news
+	if low.renewed <= now || q.flying > 0 && left >= q.need(0, weight) { // a reply may bring better news
 		reason = limit.Probing
 	}
 	if d.Blind && low.renewed <= now {
@@ -124,14 +130,24 @@ func (q *quota) take(now limit.Time, d limit.Demand, t *traffic) {
 		q.flying, q.since = 0, t.sent
 		q.older.previous, q.newer.previous = t.sent, t.sent
 	}
+	spare := q.level(low, now) - q.need(q.flying, weight)
 	q.flying += weight
-	spare := q.level(low, now) - q.need(q.flying)
 	if spare < 0 && now >= low.renewed {
 		q.probe, q.askAgain = t.sent+1, now+probePatience/2
 	}
-	if !q.weighted && (spare < 1 || q.glide.on) {
-		q.glide.take(now, spare < 1, q, t)
+	if q.glide.on {
+		q.glide.take(now, spare < 1, &q.cycle, t)
+	} else if spare < 1 && !q.weighted && q.shouldGlide(now, t) {
+		q.glide.start(now, q, t)
 	}
+}
+
+// shouldGlide is called when the count has run out.
+func (q *quota) shouldGlide(now limit.Time, t *traffic) bool {
+	if q.refill.rate > 0 { // a bucket wastes nothing, unless much of it is in flight
+		return q.refill.rate*t.latency.Seconds() > q.size/3
+	}
+	return q.cycle.spent(now, t)
 }
 
 func (q *quota) deduct(units int) {
@@ -168,7 +184,7 @@ func (q *quota) observe(h *header.Quota, r *Reply, t *traffic, clock *Clock) {
 		if h.Limit > 0 {
 			q.refill.fromReset(used, q.blur(), at)
 		}
-		q.glide.timed(h, at)
+		q.cycle.timed(h, at, clock)
 		q.doubtWindow(h, at, r, t)
 		if !q.moveReset(at.bounds, r) {
 			return
@@ -183,10 +199,13 @@ func (q *quota) observe(h *header.Quota, r *Reply, t *traffic, clock *Clock) {
 	if r.Kind == Rejected && r.Pause > 0 && h.Remaining < 1 {
 		next.renewed = r.Received + r.Pause // Retry-After outranks the reset
 	}
+	if !q.weighted && q.refill.rate == 0 && q.price.cedes(h.Remaining, r.Waiting) {
+		next.left = 0
+	}
 	q.add(next, r)
 	q.price.observe(h.Remaining, weight, q.refill.rate, expires, r, t)
 	if q.glide.on {
-		q.glide.observe(used, q.size, r, t)
+		q.glide.observe(used, q, r, t)
 	}
 }
 
@@ -216,15 +235,15 @@ func (q *quota) moveReset(at bounds, r *Reply) bool {
 
 // doubtWindow notices a reset that is not the end of a plain window.
 func (q *quota) doubtWindow(h *header.Quota, at reset, r *Reply, t *traffic) {
-	if r.Serial != q.probe || h.Remaining >= q.size/4 || q.size < 4 {
+	if r.Serial != q.probe || h.Remaining >= q.size/4 || r.Kind == Accepted && q.size < 4 || q.size < 2 {
 		return
 	}
 	if h.Window > 0 && float64(t.accepted) < q.size/2 {
 		// We have not spent it, yet it is always low: a bucket smaller than its rate.
 		q.refill.guess(q.stated / h.Window.Seconds())
-	} else if at.soonest > q.glide.period/2 && q.refill.rate == 0 {
+	} else if at.longest > q.cycle.period*3/4 && at.soonest > 0 && q.refill.rate == 0 && !q.weighted {
 		// A new window has begun and is spent already: the last one still weighs on it.
-		q.glide.gradual = true
+		q.cycle.gradual = true
 		q.glide.start(r.Received, q, t)
 	}
 }
@@ -232,7 +251,9 @@ func (q *quota) doubtWindow(h *header.Quota, at reset, r *Reply, t *traffic) {
 // guessWait returns how long to wait for a quota that names no reset.
 func (q *quota) guessWait(h *header.Quota, fresh bool, r *Reply, t *traffic) time.Duration {
 	q.reset = bounds{}
-	q.glide.untimed(h, fresh, q.size, r)
+	if !q.glide.on {
+		q.cycle.untimed(h, fresh, q.size, r)
+	}
 	if h.Window == 0 {
 		q.refill.fromRise(h.Remaining, fresh, r, t)
 	}
@@ -284,7 +305,7 @@ func (q *quota) explains(left float64, r *Reply) bool {
 		q.refill.refuted()
 	}
 	// While we glide past the count, only the learner can tell how much too fast that is.
-	return !q.glide.on || !q.glide.trusted(r.Sent)
+	return !q.glide.overrides(r.Sent)
 }
 
 // resembles reports whether a reading can be about q: it has q's size, and has not gained a good
@@ -299,7 +320,7 @@ func (q *quota) resembles(h *header.Quota, r *Reply) bool {
 
 func (q *quota) report(now limit.Time) Report {
 	low := q.lowest(now)
-	r := Report{Unit: q.name.Unit, Limit: q.size, Per: q.glide.period.Round(time.Second), Remaining: max(0, q.level(low, now))}
+	r := Report{Unit: q.name.Unit, Limit: q.size, Per: q.cycle.likely.Round(time.Second), Remaining: max(0, q.level(low, now))}
 	if q.refill.rate > 0 {
 		r.Per = limit.Seconds(q.size / q.refill.rate)
 	}

@@ -12,6 +12,7 @@ type refill struct {
 	rate    float64 // units a second; 0 if it is not known to refill
 	ceiling float64 // the most that rate can be; 0 if unknown
 	errors  uint8   // rejections earned by relying on a rate that was only a guess
+	misfits uint8   // times that the readings have not fitted a bucket
 	fit     bucketFit
 	rise    rise
 }
@@ -47,6 +48,9 @@ func (f *refill) fromReset(used, blur float64, at reset) {
 	}
 	fit := &f.fit
 	if fit.readings == 0 || slowest > fit.fastest || fastest < fit.slowest {
+		if fit.readings > 0 {
+			f.misfits = min(f.misfits+1, 64)
+		}
 		*fit = bucketFit{slowest, fastest, used, used, at.longest, at.soonest, 1}
 		if f.ceiling > 0 {
 			f.rate, f.ceiling = 0, 0
@@ -56,8 +60,8 @@ func (f *refill) fromReset(used, blur float64, at reset) {
 	fit.slowest, fit.fastest = max(fit.slowest, slowest), min(fit.fastest, fastest)
 	fit.fewest, fit.most = min(fit.fewest, used), max(fit.most, used)
 	fit.shortest, fit.longest = min(fit.shortest, at.longest), max(fit.longest, at.soonest)
-	fit.readings = min(fit.readings+1, 4)
-	if fit.readings == 4 && fit.most-fit.fewest >= 2*blur && fit.longest > fit.shortest {
+	fit.readings = min(fit.readings+1, 250)
+	if fit.readings >= 4+2*f.misfits && fit.most-fit.fewest >= 2*blur && fit.longest > fit.shortest {
 		f.rate, f.ceiling = fit.slowest, fit.fastest
 	}
 }

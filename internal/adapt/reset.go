@@ -66,16 +66,20 @@ func (g *rounding) slack(h *header.Quota, r *Reply, fresh bool, clock *Clock) ti
 	switch {
 	case m.Grain < time.Second || g.refuted:
 		return m.Grain
+	case g.up && m.Absolute && fresh && m.Value-clock.date-time.Second == g.window:
+		// Twice is no chance: the window begins with its first request, and ends that long after.
+		return min(0, r.Received+g.window-clock.Latest(m, r.Received))
 	case g.up:
 	case m.Absolute:
 		// Date is rounded down, so a reset that is rounded up lies one second further from it.
 		length := m.Value - clock.date - time.Second
 		g.up = fresh && clock.known && length >= 5*time.Second && isRound(length) && r.latency() < time.Second
+		g.window = length
 	case fresh && (m.Value == h.Window || h.Window == 0 && isRound(m.Value)):
 		g.window, g.opened = m.Value, r.Received
 		return 0
 	default:
-		g.up = m.Value > 0 && m.Value == g.window && r.Sent > g.opened
+		g.up = m.Value > 0 && m.Value == g.window && r.Sent >= g.opened
 	}
 	if g.up {
 		return 0
@@ -95,11 +99,13 @@ type reset struct {
 }
 
 func readReset(m header.Moment, slack time.Duration, r *Reply, clock *Clock) reset {
-	at := reset{bounds: bounds{latest: clock.Latest(m, r.Received) + slack}, blur: slack}
+	at := reset{bounds: bounds{latest: clock.Latest(m, r.Received) + slack}, blur: max(0, slack)}
 	if m.Absolute {
 		at.earliest = min(m.Value-m.Grain-clock.most, at.latest)
 		at.soonest, at.longest = at.earliest-r.Received, at.latest-r.Sent
-		at.blur += m.Grain
+		if slack >= 0 {
+			at.blur += m.Grain
+		}
 	} else {
 		at.earliest = r.Sent + m.Value - m.Grain
 		at.soonest, at.longest = m.Value-m.Grain, m.Value+slack

@@ -34,6 +34,8 @@ type Reply struct {
 	Pause          time.Duration // how long the provider said to stay away, or 0
 	Crowded        bool          // the provider blamed concurrency
 	Alone          bool          // a retry with nobody else waiting, which has a backoff of its own
+	Waiting        int           // requests in the queue
+	Informed       bool          // another State has taken its reading
 	Reading        *header.Reading
 }
 
@@ -49,12 +51,15 @@ type State struct {
 
 // traffic counts requests and times their replies.
 type traffic struct {
-	sent     uint32
-	flying   uint32
-	accepted uint32        // since the last idle spell
-	latency  time.Duration // smoothed, of accepted requests
-	lastSent limit.Time
-	begun    bool // the very first request has been answered
+	sent            uint32
+	flying          uint32
+	accepted        uint32        // since the last idle spell
+	latency         time.Duration // smoothed, of accepted requests
+	since, lastSent limit.Time    // of the present job
+	quickest        time.Duration
+	troubled        limit.Time // when a request was last turned away
+	record          uint32     // the most requests at once that have all been accepted
+	begun           bool       // the very first request has been answered
 }
 
 // Ready returns when a request may go and, if that is after now, why not sooner.
@@ -79,11 +84,11 @@ func (s *State) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 // Take records that a request goes now.
 func (s *State) Take(now limit.Time, d limit.Demand) limit.Mark {
 	t := &s.traffic
-	if s.learner != nil && !s.learner.take(now, t) {
+	if s.learner != nil && !s.learner.take(now, s.door.until, t) {
 		s.learner = nil
 	}
-	if now-t.lastSent > idleAfter+t.latency {
-		t.accepted = 0
+	if now-max(t.lastSent, s.door.until) > idleAfter+t.latency {
+		t.accepted, t.record, t.since = 0, 0, now
 	}
 	mark := limit.Mark{Serial: t.sent + 1, Crowd: t.flying}
 	if s.reports != nil {
@@ -111,6 +116,14 @@ func (s *State) Finish(r *Reply) {
 	if r.Kind == Accepted {
 		t.accepted++
 		t.latency = smooth(t.latency, r.latency())
+		if t.quickest == 0 || r.latency() < t.quickest {
+			t.quickest = r.latency()
+		}
+		if t.troubled < r.Sent {
+			t.record = max(t.record, r.Crowd+1)
+		}
+	} else if r.Kind != Lost {
+		t.troubled = r.Received
 	}
 	if s.reports != nil {
 		s.reports.land(r)
@@ -119,8 +132,14 @@ func (s *State) Finish(r *Reply) {
 		s.observe(r)
 	}
 
+	if r.Informed {
+		s.door.informed()
+	}
 	if r.Kind == Accepted || r.Kind == Lost {
 		s.door.answered(r)
+		if r.Kind == Accepted && s.learner != nil {
+			s.learner.accepted(r)
+		}
 		return
 	}
 	s.turnedAway(r)

@@ -10,8 +10,6 @@ import (
 type Log struct {
 	Size int
 	Span time.Duration
-	// Grain, if set, bounds memory: admissions this close together count from the latest of them.
-	Grain time.Duration
 
 	entries []entry
 	oldest  int   // entries before this one have expired
@@ -53,6 +51,20 @@ func (l *Log) Ready(now Time) Time { return l.ready(now, 0, 1) }
 // Take spends units.
 func (l *Log) Take(now Time, units int) { l.take(now, units) }
 
+// DropNewest takes back the last unit.
+func (l *Log) DropNewest() { l.refund(l.newest().at, l.newest().at, 1) }
+
+// Oldest returns a copy of l that holds only its first n units.
+func (l *Log) Oldest(n int) Log {
+	first := Log{Size: l.Size, Span: l.Span}
+	for _, e := range l.entries[l.oldest:] {
+		if units := min(e.total-l.expired, int64(n)) - first.newest().total; units > 0 {
+			first.take(e.at, int(units))
+		}
+	}
+	return first
+}
+
 func (l *Log) ready(now Time, ahead, cost int) Time {
 	need := ahead + min(cost, l.Size)
 	laps := max(0, need-1) / l.Size
@@ -76,7 +88,7 @@ func (l *Log) take(now Time, cost int) {
 	}
 	last := l.newest()
 	next := entry{max(now, last.at), last.total + int64(cost)}
-	if grain := max(1, l.Grain); len(l.entries) > l.oldest && next.at/grain == last.at/grain {
+	if len(l.entries) > l.oldest && next.at == last.at {
 		l.entries[len(l.entries)-1] = next
 	} else {
 		l.entries = append(l.entries, next)
@@ -97,8 +109,11 @@ func (l *Log) refund(now, taken Time, units int) {
 		before = live[i-1].total
 	}
 	back := min(int64(units), live[i].total-before)
-	for ; i < len(live); i++ {
-		live[i].total -= back
+	for j := i; j < len(live); j++ {
+		live[j].total -= back
+	}
+	if i == len(live)-1 && live[i].total == before {
+		l.entries = l.entries[:len(l.entries)-1]
 	}
 }
 
