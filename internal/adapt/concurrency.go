@@ -14,11 +14,11 @@ type concurrency struct {
 	mean, spread float64 // of the crowd that requests have met
 
 	// What was known when the present episode began.
-	before, lastCrowd float64
-	crowded, told     bool
-	matches, misses   int
-	refuted           int     // the matches needed, after caps that proved false
-	rival             float64 // the rate that was measured before the cap was adopted
+	before, lastCrowd    float64
+	crowded, told, early bool
+	matches, misses      int
+	refuted              int     // the matches needed, after caps that proved false
+	rival                float64 // the rate that was measured before the cap was adopted
 }
 
 func (c *concurrency) sent(crowd float64) {
@@ -48,10 +48,12 @@ func (c *concurrency) begin(last *episode, r *Reply, sent float64) {
 		c.matches = 0
 	}
 	switch {
-	case c.most == 0 || sent > c.stretch:
-		c.misses = 0
+	case c.most == 0:
+		c.misses, c.early = 0, false
+	case sent > c.stretch:
+		c.misses, c.early = max(0, c.misses-1), false
 	default:
-		c.misses++
+		c.misses, c.early = c.misses+3, true
 	}
 	if c.before > 0 && c.most == 0 {
 		c.refuted = 2*c.refuted + 2
@@ -73,17 +75,17 @@ func (c *concurrency) decide(e *episode, rate float64) bool {
 	case e.blur > 4*e.roundTrip+time.Second: // it stayed closed
 	case e.crowd < 0.8*e.record-1 || e.crowd > 1.5*e.record+1:
 	case c.before == 0:
-		capped = c.crowded && c.near(e.crowd) && c.matches >= c.refuted && (rate > 0 || e.crowd >= 8)
+		capped = c.crowded && c.near(e.crowd) && c.matches >= c.refuted+min(1, int(e.stated/time.Second)) && rate > 0
 		c.rival = rate
 	case e.accepted > 32 && e.accepted < 0.9*c.rival*(e.began-e.start).Seconds(): // a pace did better
-	case c.misses > 0: // a true cap rejects nothing beneath it, but ours may be a little off
-		capped = c.misses < 3 && e.crowd >= 0.8*c.before-1
+	case c.early: // a true cap rejects nothing beneath it, but ours may be a little off
+		capped = c.misses < 5 && e.crowd >= 0.8*c.before-1
 	default: // a true cap rejects a larger crowd soon, where a rate limit lets a burst through
 		capped = c.before >= 8 && e.crowd >= 0.8*c.before || c.crowded && e.crowd >= c.before
 	}
 	c.most = 0
 	if capped {
-		if c.most = max(1, e.crowd); c.misses == 0 {
+		if c.most = max(1, e.crowd); !c.early {
 			c.most = max(c.most, c.before)
 		}
 		c.stretch = max(requestsPerRejection*min(e.rejections, 4), 30*min(2, e.stated.Seconds())*e.speed)

@@ -10,13 +10,14 @@ import (
 // A door shuts on a rejection and opens by degrees. At the start and after each pause one request
 // goes alone, so that a provider that is still closed turns away one and not a crowd.
 type door struct {
-	until   limit.Time // shut before this
-	shut    limit.Time // when the present run of rejections began, or 0
-	stirred limit.Time // when a request last left or was answered
-	opened  limit.Time // when the very first one left
-	cut     uint32     // the last request sent before the door shut
-	out     uint32     // requests since then that await a reply
-	extra   uint32     // how many more than one may be out
+	until    limit.Time    // shut before this
+	shut     limit.Time    // when the present run of rejections began, or 0
+	stirred  limit.Time    // when a request last left or was answered
+	opened   limit.Time    // when the very first one left
+	patience time.Duration // if set, the silence that counts as acceptance
+	cut      uint32        // the last request sent before the door shut
+	out      uint32        // requests since then that await a reply
+	extra    uint32        // how many more than one may be out
 }
 
 const (
@@ -49,6 +50,8 @@ func (d *door) ready(now limit.Time, demand limit.Demand, t *traffic) (limit.Tim
 		return now, 0
 	case d.extra > 0:
 		return min(demand.Hurry, d.stirred+max(laterPatience, min(t.latency, firstPatience))), limit.Probing
+	case d.patience > 0:
+		return d.stirred + d.patience, limit.Probing
 	case d.until > 0:
 		return d.stirred + probePatience, limit.Probing
 	default:
@@ -57,7 +60,9 @@ func (d *door) ready(now limit.Time, demand limit.Demand, t *traffic) (limit.Tim
 }
 
 func (d *door) take(now limit.Time) {
-	if d.out > d.extra {
+	if d.out > d.extra && d.patience > 0 {
+		d.extra = wideOpen
+	} else if d.out > d.extra {
 		d.extra = min(2*d.out-1, wideOpen)
 	}
 	if d.opened == 0 {
@@ -117,6 +122,7 @@ func (d *door) phase(r *Reply) phase {
 // as long as every request is rejected.
 func (d *door) rejected(r *Reply, phase phase, react reaction, t *traffic) {
 	now, rest := r.Received, react.rest
+	d.patience = react.patience
 	switch {
 	case phase == straggler && r.Pause == 0:
 		return

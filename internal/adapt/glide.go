@@ -3,74 +3,8 @@ package adapt
 import (
 	"time"
 
-	"github.com/throttle/throttle/internal/header"
 	"github.com/throttle/throttle/internal/limit"
 )
-
-// A cycle is what is known of how long a quota takes to come back, and of what it wastes to spend
-// it all and then wait for that.
-type cycle struct {
-	period  time.Duration // all that is spent comes back within this
-	likely  time.Duration // and probably within this
-	blur    time.Duration // needless wait in each cycle, latency aside
-	stated  bool          // the provider named the period
-	gradual bool          // the reset says little about when quota returns
-
-	wasted   time.Duration // in all
-	last     limit.Time    // when the last cycle began
-	serial   uint32        // and with which request
-	achieved float64       // requests a second in the last cycle
-}
-
-// tolerableWaste is the share of a cycle that may be lost before gliding is the better way.
-const tolerableWaste = 0.04
-
-// timed takes in a reading that has a reset.
-func (c *cycle) timed(h *header.Quota, at reset, clock *Clock) {
-	if c.stated = h.Window > 0; c.stated {
-		c.period, c.likely = h.Window, h.Window
-	} else if c.period = max(c.period, at.longest); h.Reset.Absolute && clock.known {
-		c.likely = max(c.likely, h.Reset.Grain, h.Reset.Value-clock.date-h.Reset.Grain)
-	} else if !h.Reset.Absolute {
-		c.likely = max(c.likely, h.Reset.Value)
-	}
-	if c.blur = at.blur; c.period <= h.Reset.Grain { // too coarse to tell a window from a fast bucket
-		c.blur = c.period
-	}
-}
-
-// untimed takes in a reading with no reset. The period is then the time from full to full.
-func (c *cycle) untimed(h *header.Quota, full bool, size float64, r *Reply) {
-	if c.stated = h.Window > 0; c.stated {
-		c.period, c.likely, c.blur = h.Window, h.Window, h.Window
-		return
-	}
-	spent := float64(int32(r.Serial - c.serial))
-	if !full || c.last != 0 && spent < size {
-		return
-	}
-	if c.last != 0 {
-		c.period = time.Duration(float64(r.Received-c.last) * size / spent)
-		c.likely, c.blur = c.period, c.period
-	}
-	c.last, c.serial = r.Sent, r.Serial
-}
-
-// spent records that the quota has run out, and reports whether it is time to glide. That costs up
-// to one period at the end of a job, so it waits until as much has been wasted.
-func (c *cycle) spent(now limit.Time, t *traffic) bool {
-	if c.period == 0 || now-c.last < c.likely/2 && c.blur < c.period {
-		return false
-	}
-	if c.wasted > 0 && now-c.last >= c.period {
-		c.achieved = float64(t.sent-c.serial) / (now - c.last).Seconds()
-	}
-	waste := c.blur + t.latency
-	if c.wasted += waste; c.blur < c.period {
-		c.last, c.serial = now, t.sent
-	}
-	return c.gradual || c.wasted >= c.period && float64(waste) > tolerableWaste*float64(c.period)
-}
 
 // A glide spends a reported quota at an even pace, in place of spending it all and waiting for the
 // reset. That waiting is cheap when the cycle is long, but wastes much of one that is short beside
@@ -84,16 +18,29 @@ type glide struct {
 	held limit.Time // when a request last had to wait for its turn
 	// settled is when all that went before the glide has come back, so that the pace alone decides
 	// what is in use.
-	settled limit.Time
-	ahead   bool // requests may go although the count does not cover them
+	settled  limit.Time
+	scouting bool // it runs only to find out whether it is needed
+	ahead    bool // requests may go although the count does not cover them
 
 	rate    float64
 	floor   float64 // the safe rate
 	proven  float64 // the last rate that left room
-	ceiling float64 // the last rate that did not; 0 if none
+	ceiling float64 // a rate that did not; 0 if none
 
-	round       uint32  // the last request sent at the rate before
+	round       moment  // when the rate last changed
 	early, peak float64 // the most units in use, in each half of the round
+	roomy       moment  // the last request that found the quota nearly full
+}
+
+type moment struct {
+	serial uint32
+	at     limit.Time
+	used   float64
+}
+
+// since returns how many requests were sent from m to r, and how fast.
+func (m moment) since(r *Reply) (requests, seconds float64) {
+	return float64(int32(r.Serial - m.serial)), max(r.Sent-m.at, time.Microsecond).Seconds()
 }
 
 const (
@@ -102,39 +49,46 @@ const (
 	smallestTelling = 4
 )
 
+// glideTarget returns the most units to have in use.
+func glideTarget(size float64) float64 { return size - max(1, size/100) }
+
 func (g *glide) start(now limit.Time, q *quota, t *traffic) {
-	c, share := &q.cycle, q.size
+	c, share := &q.cycle, glideMargin
 	if q.price.uneven {
 		share /= max(1, q.price.each)
 	}
 	g.on, g.held, g.next, g.settled = true, now, now, now+c.likely
-	g.floor = glideMargin * share / (c.period + min(t.quickest/2, c.period/50)).Seconds()
-	g.rate = glideMargin * max(share-1, share*0.9) / max(c.likely, time.Millisecond).Seconds()
-	if q.refill.rate > 0 {
-		g.floor, g.rate, g.ceiling = glideMargin*q.refill.rate*share/q.size, 0, q.refill.ceiling
-	}
 	if q.refill.rate > 0 || c.gradual {
 		g.settled = now
 	}
-	if c.likely == 0 {
-		g.rate = 0
+	if q.refill.rate > 0 {
+		g.floor, g.rate, g.ceiling = share*q.refill.rate, 0, q.refill.ceiling
+	} else {
+		g.floor = share * q.size / (c.period + min(t.quickest/2, c.period/50)).Seconds()
+		g.rate = share * max(glideTarget(q.size), 0.9*q.size) / c.probable().Seconds()
 	}
-	g.proven = max(g.floor, g.proven)
-	g.rate = max(g.rate, g.proven, c.achieved)
-	g.restart(q, t)
+	g.proven = max(g.floor, g.proven, 0.97*g.rate)
+	g.rate = max(g.rate, g.proven)
+	// Twice the rate costs a window nothing, and shows a bucket for what it is.
+	if g.scouting = c.unclear() && !q.mute() && q.refill.rate == 0 && t.latency < c.period/10; g.scouting {
+		g.rate, g.settled = 2*g.rate, now
+	}
+	g.restart(now, q, t)
 }
 
-func (g *glide) restart(q *quota, t *traffic) {
-	g.round, g.early, g.peak = t.sent, 0, 0
+func (g *glide) restart(now limit.Time, q *quota, t *traffic) {
+	g.round, g.early, g.peak = moment{serial: t.sent, at: now}, 0, 0
 	// What is in flight is counted twice, here and in the provider's count. A new rate is trusted
 	// over the count only if it could not be tried otherwise.
 	inFlight := g.rate * t.latency.Seconds() / q.size
-	g.ahead = q.cycle.gradual || q.size < smallestTelling && !q.cycle.stated && g.rate > g.floor ||
-		inFlight > 0.2 || inFlight > tolerableWaste/2 && g.rate <= g.proven
+	g.ahead = q.cycle.gradual || q.mute() && g.rate > g.proven/0.9 || inFlight > 0.2 ||
+		inFlight > tolerableWaste/2 && g.rate <= g.proven/0.9
 }
 
 // overrides reports whether a request may go at the glide's pace whatever the count says.
-func (g *glide) overrides(now limit.Time) bool { return g.on && g.ahead && now >= g.settled }
+func (g *glide) overrides(now limit.Time) bool {
+	return g.on && g.ahead && !g.scouting && now >= g.settled
+}
 
 // take records a request, which leaves the quota spent if last is set.
 func (g *glide) take(now limit.Time, last bool, c *cycle, t *traffic) {
@@ -149,9 +103,13 @@ func (g *glide) take(now limit.Time, last bool, c *cycle, t *traffic) {
 // observe adjusts the rate. A round lasts for twice the quota's size: its first half flushes out
 // what was sent at the old rate, and its second half shows the peak use at the new one.
 func (g *glide) observe(used float64, q *quota, r *Reply, t *traffic) {
-	progress, half := float64(int32(r.Serial-g.round)), max(q.size, smallestTelling)
-	if progress <= 0 {
+	progress, took := g.round.since(r)
+	half, target := max(q.size, smallestTelling), glideTarget(q.size)
+	if progress <= 0 || r.Sent < g.settled {
 		return
+	}
+	if used <= 1+q.size/8 && r.After(g.roomy.serial) {
+		g.roomy = moment{r.Serial, r.Sent, used}
 	}
 	if progress <= half {
 		g.early = max(g.early, used)
@@ -159,33 +117,59 @@ func (g *glide) observe(used float64, q *quota, r *Reply, t *traffic) {
 		g.peak = max(g.peak, used)
 	}
 
-	switch target := q.size - max(1, q.size/50); {
-	case q.size < smallestTelling && !q.cycle.stated: // once the job has proved long, let the learner find the limit
+	switch {
+	case q.mute(): // once the job has proved long, speed up until the learner takes over
 		if progress < half || t.accepted < 64 && q.reset.latest != 0 {
 			return
 		}
 		g.rate = min(1.25*g.rate, 1e6)
-	case used > target && g.rate > g.floor && r.Sent > g.settled && (progress > half || g.rate > g.proven):
-		// If it is a bucket, what we sent less what is in use has come back meanwhile.
-		refilled := g.rate * (progress - used) / progress
-		g.ceiling = min(g.rate, max(refilled*1.1, g.proven*1.5))
-		g.rate = max(g.floor, min(max(g.proven, 0.98*refilled), 0.97*g.rate))
+	case used > q.size/2 && g.rate > g.proven && g.foundRefill(used, q, r):
+	case g.scouting && used > target && g.roomy.at >= g.round.at:
+		q.cycle.plain, q.cycle.wasted, *g = true, 0, glide{}
+		return
+	case g.scouting && g.roomy.at < g.round.at: // the quota has yet to come back
+		return
+	case r.Kind == Rejected && used > target && g.rate <= g.floor/0.98: // not so safe after all
+		g.floor *= 0.9
+		g.ceiling, g.rate, g.proven = g.rate, g.floor, g.floor
+	case used > target && g.rate > g.floor && (progress > half || r.Kind == Rejected || g.rate > g.proven/0.9):
+		cut := 0.98
+		if r.Kind == Rejected {
+			cut = 0.9
+		}
+		g.ceiling, g.rate = g.rate, max(g.floor, min(g.proven, cut*g.rate))
 		g.proven = g.rate
-	case progress > half && g.early < target/3 && g.peak < target/3:
-		g.raise(2)
+	case progress > half && max(g.early, g.peak) < target/3:
+		g.raise(2 * progress / took)
 	case progress < 2*half:
 		return
-	case g.peak < target:
-		g.raise(min(2, target/g.peak))
-	case g.peak == target:
-		g.proven = g.rate
+	default:
+		g.raise(min(2, target/max(1, g.peak)) * progress / took)
 	}
-	g.restart(q, t)
+	g.scouting = false
+	g.restart(r.Received, q, t)
 }
 
-func (g *glide) raise(factor float64) {
+// raise moves towards a rate that the last round suggests, if that is faster.
+func (g *glide) raise(to float64) {
 	g.proven = g.rate
-	if g.rate *= factor; g.ceiling > 0 {
-		g.rate = max(g.proven, min(g.rate, (g.proven+glideMargin*g.ceiling)/2))
+	if g.ceiling > 0 {
+		to = min(to, (g.rate+glideMargin*g.ceiling)/2)
+		g.ceiling *= 1.002
 	}
+	g.rate = max(g.rate, min(to, 2*g.rate))
+}
+
+// foundRefill checks whether quota has come back faster than its reset can tell, as it does in a
+// small, fast bucket. If so it settles on that rate.
+func (g *glide) foundRefill(used float64, q *quota, r *Reply) bool {
+	sent, took := g.roomy.since(r)
+	rate := (sent - (used - g.roomy.used) - 1) / took
+	if g.roomy.at == 0 || q.cycle.gradual || rate < 1.1*q.size/q.cycle.probable().Seconds() {
+		return false
+	}
+	q.refill.guess(glideMargin * rate)
+	g.ceiling, g.rate = min(g.rate, rate*(1+2/sent+0.05)), 0.97*rate
+	g.proven = g.rate
+	return true
 }

@@ -58,10 +58,9 @@ func (l *learner) take(now, reopened limit.Time, t *traffic) bool {
 	pace := l.plan.pace(l.run.accepted)
 	if math.IsInf(pace, 1) {
 		l.plan, l.next = plan{}, now
-		return l.cap.allowed(l.run.accepted) > 0 || l.run.accepted < 10*requestsPerRejection+4*l.burst.size
+		return l.cap.allowed(l.run.accepted) > 0 || l.noise.lasting > 0 || l.run.accepted < 10*requestsPerRejection+4*l.burst.size
 	}
-	// Workers come back unevenly, so a few unused turns may be made up.
-	l.next = max(l.next, now-min(limit.Seconds(l.burst.size/8/pace), t.latency/4)) + limit.Seconds(1/pace)
+	l.next = max(l.next, now) + limit.Seconds(1/pace)
 	return true
 }
 
@@ -79,10 +78,11 @@ func (l *learner) abandonWindow(now limit.Time) {
 
 // A reaction is what a rejection calls for.
 type reaction struct {
-	ignore bool          // it proves no limit
-	rest   time.Duration // the pause, if the provider names none
-	origin limit.Time    // when the window began, should this be the end of one
-	gentle bool          // the pace is known, so no request need go alone afterwards
+	ignore   bool          // it proves no limit
+	rest     time.Duration // the pause, if the provider names none
+	origin   limit.Time    // when the window began, should this be the end of one
+	patience time.Duration // how long to wait for the reply to the request that goes alone, if not the usual
+	gentle   bool          // the pace is known, so no request need go alone afterwards
 }
 
 func (l *learner) rejected(r *Reply, phase phase, t *traffic) reaction {
@@ -95,7 +95,8 @@ func (l *learner) rejected(r *Reply, phase phase, t *traffic) reaction {
 	}
 
 	// A 503 may be a fault, unless it comes while a limit is being measured.
-	believed := l.noise.rejected(r.Kind == Shed && l.plan.rate == 0 && l.cap.most == 0 && (e.number == 0 || l.run.accepted > 32+l.burst.size))
+	measuring := l.plan.rate > 0 || l.cap.most > 0 || e.number > 0 && (l.run.accepted < 32 || e.closure() && l.run.accepted < 32+l.burst.size)
+	believed := l.noise.rejected(r.Kind == Shed && !measuring)
 	switch {
 	case phase == straggler && e.number == 0:
 		return reaction{ignore: true}
@@ -124,16 +125,20 @@ func (l *learner) rejected(r *Reply, phase phase, t *traffic) reaction {
 		e.end, e.blur = max(e.end, r.Received+r.Pause), 0
 		e.stated = e.end - e.began
 	}
-	l.decide()
+	l.decide(t)
 	l.next = r.Received
 
 	react := reaction{rest: shortestPause, origin: e.start + reordering(e)}
 	if rate := l.plan.rate; rate > 0 {
 		// Let enough come back that requests which overtake each other do not meet the limit again.
-		cushion := min(2+rate*e.roundTrip.Seconds(), max(1, l.burst.size/4))
+		cushion := min(max(2+rate*e.roundTrip.Seconds(), l.plan.evidence/64), max(1, l.burst.size/4))
 		react.rest = min(limit.Seconds(cushion/rate), longestGuess)
 	}
 	react.gentle = e.number > 1 && phase == first && r.Pause == 0 && (l.plan.rate > 0 || l.cap.most > 0)
+	if e.number > 1 || t.flying > 0 && t.latency > 4*e.roundTrip || !t.begun {
+		// Success is slow here, so take the lack of a quick rejection for it.
+		react.patience = max(laterPatience, 4*e.roundTrip)
+	}
 	return react
 }
 
@@ -159,10 +164,13 @@ func (l *learner) begin(r *Reply, t *traffic) {
 }
 
 // decide picks the plan from the episode so far. It is called again as more of that becomes known.
-func (l *learner) decide() {
+func (l *learner) decide(t *traffic) {
 	e := &l.episode
 	if e.number == 1 {
 		l.burst = burst{max(1, e.accepted), e.began - e.start}
+		if t.size > 0 && t.size < l.burst.size {
+			l.burst = burst{size: t.size}
+		}
 	} else if closed := e.end - e.began; closed > e.began-e.start && (e.stated == 0 || closed > 2*time.Second) {
 		l.burst.size = max(l.burst.size, e.accepted) // spent in a rush, then closed for longer
 	}
@@ -178,6 +186,8 @@ func (l *learner) decide() {
 		l.plan = reopening(e, cautiousSpeed(e))
 	case e.number == 2 && l.window.trickles(e):
 		l.plan = rough(l.burst.size/(e.start-l.window.origin).Seconds(), l.burst.size)
+	case l.cap.before > 0: // it was no cap after all
+		l.plan = rough(max(e.mean(), 0.9*l.cap.before/max(t.latency, e.roundTrip, time.Microsecond).Seconds()), l.burst.size)
 	default:
 		l.plan = measured(e, l.before, l.burst)
 	}

@@ -7,7 +7,8 @@ type noise struct {
 	recent  float64 // rejections, less what the share excuses
 	lasting float64 // rejections, less what is too rare to be worth a limit
 
-	refuted int // times that a limit has been taken for noise
+	faults  float64 // 503s that came alone
+	refuted int     // times that a limit has been taken for noise
 
 	// Since a pace was last kept without trouble:
 	summit               float64 // the highest rate measured
@@ -30,13 +31,16 @@ func (n *noise) sent() {
 
 // rejected counts a rejection, and reports whether it stands out from the noise.
 func (n *noise) rejected(mayBeFault bool) bool {
+	if mayBeFault && n.recent == 0 && n.lasting > 0 {
+		n.faults = min(n.faults+1, 4)
+	}
 	n.recent = min(n.recent+1, 10)
 	n.lasting = min(n.lasting+1, 8)
 	switch {
 	case n.share > 0:
 		return n.recent > 8
 	case mayBeFault:
-		return n.recent > 2.5
+		return n.recent > 2.5+n.faults
 	}
 	return true
 }

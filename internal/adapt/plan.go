@@ -9,8 +9,10 @@ import (
 type plan struct {
 	// With a measured rate: hold just under it for stretch requests, then speed up.
 	rate      float64
+	basis     float64 // the rate as it was measured, before any guess that it is higher
 	evidence  float64 // the requests that the rate was measured over
 	confirmed float64 // how many episodes in a row have agreed with it
+	upsets float64 // recent episodes that came while it was held, as when others share the limit
 	stretch   float64
 	scale     float64 // the requests after the stretch that triple the pace
 	slope     float64 // how far the rate may be off, and so how fast to start speeding up
@@ -26,7 +28,7 @@ const (
 	// margin is how far under the measured rate we hold.
 	margin = 0.015
 	// longestHold is how long a confirmed rate is held even if its test cost next to nothing.
-	longestHold = 14 * time.Second
+	longestHold = 22 * time.Second
 	// A plan ends once the pace has grown this many times over with no rejection.
 	liftedAt = 64
 	// roughSlope is the slope for a rate that may be far too low.
@@ -68,13 +70,7 @@ func reopening(e *episode, from float64) plan {
 // cautiousSpeed returns the pace at which to reopen: the more of those in flight were rejected,
 // the further over the limit we were.
 func cautiousSpeed(e *episode) float64 {
-	switch {
-	case e.rejections == 1:
-		return e.speed
-	case e.rejections < e.crowd/8:
-		return e.speed / 2
-	}
-	return 0
+	return e.speed * math.Pow(max(0, 1-(e.rejections-1)/(e.crowd+1)), 4)
 }
 
 // rough is the plan for a rate that is only a guess.
@@ -85,17 +81,25 @@ func rough(rate, evidence float64) plan {
 // measured is the plan after an episode that followed another.
 func measured(e *episode, before plan, b burst) plan {
 	p, owed := estimate(e, before, b)
+	p.basis, p.upsets = p.rate, before.upsets*0.75
+	if p.rate < farBelow*before.rate { // the limit has fallen
+		p.upsets = 0
+	} else if e.accepted <= before.stretch && before.evidence >= 32 && e.stated == 0 {
+		p.upsets = min(before.upsets+1, 4)
+	}
 	p.slope = min(1, 1/p.evidence+e.blur.Seconds()/e.span())
 	if math.Abs(p.rate/before.rate-1) < 0.05 {
 		if p.confirmed = before.confirmed; e.accepted > before.stretch || e.accepted > requestsPerRejection/4 {
 			p.confirmed++
 		}
-	} else if before.rate > 0 && p.rate > before.rate {
+	} else if before.rate > 0 && p.rate > before.rate && p.evidence > 8 {
 		// The limit lies between the lower bound and the pace that met it. Too high a guess is soon
 		// corrected, and exactly; too low a one gives no sign.
-		p.rate = math.Sqrt(p.rate * min(max(p.rate, before.pace(e.accepted)), 2*p.rate))
-		p.slope = max(p.slope, roughSlope)
-	} else if p.rate > 1.05*e.mean() {
+		if p.upsets < 0.5 {
+			p.rate = math.Sqrt(p.rate * min(max(p.rate, before.pace(e.accepted)), 2*p.rate))
+			p.slope = max(p.slope, roughSlope)
+		}
+	} else if p.rate > 1.05*e.mean() && p.evidence <= e.accepted {
 		p.slope = max(p.slope, roughSlope)
 	}
 
@@ -113,26 +117,30 @@ func measured(e *episode, before plan, b burst) plan {
 	if e.stated <= 2*time.Second {
 		paid = max(paid, 30*e.stated.Seconds()*p.rate)
 	}
-	p.stretch = max(paid, p.rate*longestHold.Seconds()*min(1, p.confirmed/2))
+	p.stretch = max(paid, p.rate*longestHold.Seconds()*min(1, p.confirmed/3))
 	if p.confirmed == 0 {
 		p.stretch = min(p.stretch, 6*p.evidence, 2*requestsPerRejection)
 	}
+	p.stretch = max(p.stretch, p.upsets*requestsPerRejection)
 	return p
 }
 
 // estimate returns a plan with its rate and evidence, and what is left unpaid of the plan before.
 func estimate(e *episode, before plan, b burst) (p plan, owed float64) {
 	p = plan{rate: max(e.mean(), e.sustained(b)), evidence: max(1, e.accepted)}
-	held := before.rate * (1 - margin)
+	held := before.basis * (1 - margin)
 	switch early := e.accepted <= before.stretch; {
 	case !early && before.stretch > b.size, e.idled:
 		p.rate = max(p.rate, before.rate)
-	case early && before.evidence > e.accepted && e.accepted+2+held*e.roundTrip.Seconds() > 0.95*held*e.span():
+	case before.evidence > e.accepted && (early || before.basis < before.rate) && p.rate < held &&
+		e.accepted+3+held*e.roundTrip.Seconds() > 0.95*held*e.span():
 		// Too short to overrule a longer measurement. Others who share the limit may be testing it.
+		p.rate, p.evidence, owed = held, before.evidence, max(0, before.stretch-e.accepted)
+	case early && before.evidence > e.accepted && p.rate >= held && held > 0:
 		p.rate, p.evidence, owed = held, before.evidence, before.stretch-e.accepted
 	case e.stated > 0 && e.stated <= 1500*time.Millisecond && e.stated > (e.began-e.start)/8:
 		// The shortest pause that can be stated may be far longer than was needed, which spoils the mean.
-		p.rate = max(p.rate, 0.8*held)
+		p.rate = max(p.rate, 0.8*before.rate, math.Sqrt(p.rate*min(e.speed, e.accepted/(e.began-e.start+1).Seconds())))
 	}
 	return p, owed
 }

@@ -104,9 +104,9 @@ func (q *quota) ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 	if q.refill.rate > 0 && need <= q.size {
 		until = min(until, low.at+limit.Seconds((need-low.left)/q.refill.rate)+1)
 	}
-	if g := &q.glide; g.on && g.ahead {
+	if g := &q.glide; g.on && g.ahead && !g.scouting {
 		until = min(until, g.settled)
-	} else if g.on && g.rate <= g.floor && !q.price.uneven { // the pace is safe, so only jitter has spent the count
+	} else if g.on && g.rate <= g.floor/0.98 && !q.price.uneven { // the pace is safe, so only jitter has spent the count
 		until = min(until, max(g.settled, g.next+q.cycle.period/64))
 	}
 	if low.renewed <= now || q.flying > 0 && left >= q.need(0, weight) { // a reply may bring better news
@@ -142,6 +142,9 @@ func (q *quota) take(now limit.Time, d limit.Demand, t *traffic) {
 	}
 }
 
+// mute reports whether neither the count nor the reset can show that there is room to go faster.
+func (q *quota) mute() bool { return q.size < smallestTelling && q.cycle.coarse && !q.cycle.stated }
+
 // shouldGlide is called when the count has run out.
 func (q *quota) shouldGlide(now limit.Time, t *traffic) bool {
 	if q.refill.rate > 0 { // a bucket wastes nothing, unless much of it is in flight
@@ -171,6 +174,9 @@ func (q *quota) observe(h *header.Quota, r *Reply, t *traffic, clock *Clock) {
 	}
 	q.size = max(q.size, h.Remaining+1)
 	q.seen = r.Received
+	if !q.weighted && h.Remaining < 1 {
+		t.size = q.size
+	}
 	used := q.size - h.Remaining
 	fresh := used <= 1 && r.Kind == Accepted && (h.Limit > 0 || !first)
 	if first && q.weighted && h.Limit > 0 {
@@ -184,7 +190,9 @@ func (q *quota) observe(h *header.Quota, r *Reply, t *traffic, clock *Clock) {
 		if h.Limit > 0 {
 			q.refill.fromReset(used, q.blur(), at)
 		}
-		q.cycle.timed(h, at, clock)
+		if r.Kind == Accepted && q.cycle.timed(h, at, clock) && q.refill.rate == 0 {
+			q.glide = glide{}
+		}
 		q.doubtWindow(h, at, r, t)
 		if !q.moveReset(at.bounds, r) {
 			return
@@ -251,11 +259,14 @@ func (q *quota) doubtWindow(h *header.Quota, at reset, r *Reply, t *traffic) {
 // guessWait returns how long to wait for a quota that names no reset.
 func (q *quota) guessWait(h *header.Quota, fresh bool, r *Reply, t *traffic) time.Duration {
 	q.reset = bounds{}
+	if r.Pause > q.cycle.period {
+		q.glide, q.cycle.period, q.cycle.likely = glide{}, 0, 0
+	}
 	if !q.glide.on {
 		q.cycle.untimed(h, fresh, q.size, r)
 	}
 	if h.Window == 0 {
-		q.refill.fromRise(h.Remaining, fresh, r, t)
+		q.refill.fromRise(h.Remaining, q.size-h.Remaining <= float64(1+r.Crowd), r, t)
 	}
 	if r.Serial == q.probe {
 		if q.guess = min(2*q.guess, longestGuess); h.Remaining >= 1 {
@@ -304,8 +315,8 @@ func (q *quota) explains(left float64, r *Reply) bool {
 	} else {
 		q.refill.refuted()
 	}
-	// While we glide past the count, only the learner can tell how much too fast that is.
-	return !q.glide.overrides(r.Sent)
+	// A glide mends its own pace, unless that is as slow as it goes or the count is of no use.
+	return !q.glide.overrides(r.Sent) || q.glide.round.at == r.Received && !q.mute() || !r.After(q.glide.round.serial) && !q.mute()
 }
 
 // resembles reports whether a reading can be about q: it has q's size, and has not gained a good

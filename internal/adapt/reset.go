@@ -69,17 +69,21 @@ func (g *rounding) slack(h *header.Quota, r *Reply, fresh bool, clock *Clock) ti
 	case g.up && m.Absolute && fresh && m.Value-clock.date-time.Second == g.window:
 		// Twice is no chance: the window begins with its first request, and ends that long after.
 		return min(0, r.Received+g.window-clock.Latest(m, r.Received))
+	case !m.Absolute && fresh && (m.Value == h.Window || h.Window == 0 && isRound(m.Value)):
+		g.window, g.opened = m.Value, r.Received
+		return 0
+	case !m.Absolute && r.Sent >= g.opened && r.Received < g.opened+g.window && m.Value <= g.window:
+		g.up = g.up || m.Value == g.window
+		if g.up {
+			return min(g.opened+g.window-r.Received-m.Value, 0)
+		}
+		return min(g.opened+g.window-r.Received-m.Value, m.Grain)
 	case g.up:
 	case m.Absolute:
 		// Date is rounded down, so a reset that is rounded up lies one second further from it.
 		length := m.Value - clock.date - time.Second
 		g.up = fresh && clock.known && length >= 5*time.Second && isRound(length) && r.latency() < time.Second
 		g.window = length
-	case fresh && (m.Value == h.Window || h.Window == 0 && isRound(m.Value)):
-		g.window, g.opened = m.Value, r.Received
-		return 0
-	default:
-		g.up = m.Value > 0 && m.Value == g.window && r.Sent >= g.opened
 	}
 	if g.up {
 		return 0
@@ -108,7 +112,7 @@ func readReset(m header.Moment, slack time.Duration, r *Reply, clock *Clock) res
 		}
 	} else {
 		at.earliest = r.Sent + m.Value - m.Grain
-		at.soonest, at.longest = m.Value-m.Grain, m.Value+slack
+		at.soonest, at.longest = m.Value-m.Grain, m.Value+max(0, slack)
 	}
 	return at
 }

@@ -57,6 +57,7 @@ type traffic struct {
 	latency         time.Duration // smoothed, of accepted requests
 	since, lastSent limit.Time    // of the present job
 	quickest        time.Duration
+	size            float64    // of a reported quota that has run out, or 0
 	troubled        limit.Time // when a request was last turned away
 	record          uint32     // the most requests at once that have all been accepted
 	begun           bool       // the very first request has been answered

@@ -106,7 +106,16 @@ func (l *Limiter) Settle(now, taken Time, extra int) {
 }
 
 // Level returns what is left at now.
-func (l *Limiter) Level(now Time) Level { return l.count.level(now) }
+func (l *Limiter) Level(now Time) Level {
+	level := l.count.level(now)
+	if now < l.ramp.start+l.Ramp { // a ramp lets one go at a time
+		level.Available = min(level.Available, 1)
+	}
+	if next := l.ramp.next; next > now {
+		level = Level{min(level.Available, 0), l.Ready(now, 0, 1), max(level.Full, next)}
+	}
+	return level
+}
 
 // Retune returns limiters for specs that remember what the old ones had spent at now.
 // The order of the specs does not matter.
@@ -171,7 +180,7 @@ func (l Limiter) become(spec Spec, now Time) Limiter {
 	}
 	spec.StartEmpty = false
 	count := New(spec, now).count
-	if spent := capacity - int(math.Floor(l.Level(now).Available)); spent > 0 {
+	if spent := capacity - int(math.Floor(l.count.level(now).Available)); spent > 0 {
 		count.take(now, spent)
 	}
 	return Limiter{spec, count, l.ramp}
