@@ -1,0 +1,19 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/throttle/throttle/examples/internal/fake"
+)
+
+func TestABatchLargerThanTheQuotaFinishes(t *testing.T) {
+	openai := fake.NewOpenAI(requestsPerSecond, tokensPerSecond)
+	defer openai.Close()
+	tokens, err := run(t.Output(), openai)
+	if answered := openai.Requests() - openai.Rejected(); answered != prompts || tokens <= tokensPerSecond || err != nil {
+		t.Errorf("%d answers for %d tokens, %v; want %d, beyond one bucket", answered, tokens, err, prompts)
+	}
+	if n := openai.Rejected(); n > prompts/20 { // on a busy machine requests bunch up on their way
+		t.Errorf("%d rejections", n)
+	}
+}
