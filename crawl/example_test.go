@@ -16,11 +16,6 @@ import (
 )
 
 func Example() {
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, "User-agent: *\nCrawl-delay: 2\n")
-	}))
-	defer site.Close()
-
 	client := &http.Client{}
 	robots := &crawl.Robots{Client: client, UserAgent: "ExampleBot/1.0"}
 	budget, err := throttle.NewBudget(throttle.Config{
@@ -34,6 +29,11 @@ func Example() {
 		log.Fatal(err)
 	}
 	client.Transport = &throttle.Transport{Budget: budget}
+
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "User-agent: *\nCrawl-delay: 2\n")
+	}))
+	defer site.Close()
 
 	resp, err := client.Get(site.URL)
 	if err != nil {
