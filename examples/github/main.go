@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	repos  = 6
-	pages  = 10 // in each repository
+	repos  = 5
+	pages  = 8 // in each repository
 	quota  = 25
 	window = 2 * time.Second // the real one is an hour
 )

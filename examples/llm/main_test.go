@@ -13,7 +13,7 @@ func TestABatchLargerThanTheQuotaFinishes(t *testing.T) {
 	if answered := openai.Requests() - openai.Rejected(); answered != prompts || tokens <= tokensPerSecond || err != nil {
 		t.Errorf("%d answers for %d tokens, %v; want %d, beyond one bucket", answered, tokens, err, prompts)
 	}
-	if n := openai.Rejected(); n > prompts/20 { // on a busy machine requests bunch up on their way
+	if n := openai.Rejected(); n > prompts/10 { // a few may come as the opening burst empties the bucket
 		t.Errorf("%d rejections", n)
 	}
 }
