@@ -23,11 +23,21 @@ type quota struct {
 
 	refusing limit.Time // until when calls fail, because the provider's pause is beyond MaxPause
 	suspects *adapt.Suspects
-	told     float32 // the learned limit that observers last heard of
+	told     float32      // the learned limit that observers last heard of
+	shared   *sharedPause // see sharing
 }
 
 // Ready implements queue.Gate.
 func (q *quota) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason) {
+	until, reason := q.ready(now, d)
+	if s := q.sharing(); s != nil {
+		return s.ready(now, until, reason)
+	}
+	return until, reason
+}
+
+// ready answers from what this process knows.
+func (q *quota) ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason) {
 	if q.refusing != 0 {
 		if now < q.refusing {
 			return limit.Never, limit.Paused
@@ -45,7 +55,7 @@ func (q *quota) Take(now limit.Time, d limit.Demand) limit.Mark {
 }
 
 func (q *quota) restful(now limit.Time) bool {
-	until, reason := q.Ready(now, limit.Demand{Cost: 1})
+	until, reason := q.ready(now, limit.Demand{Cost: 1})
 	return until <= now || !reason.Certain()
 }
 
@@ -177,6 +187,9 @@ func (q *quota) finish(reply *adapt.Reply, overheard bool, l *lesson) {
 		l.held, l.sheds = max(l.held, held), l.sheds || q.state.Sheds()
 		if maxPause := q.owner.budget.config.MaxPause; held > maxPause && q.refusing == 0 {
 			q.refusing = now + maxPause
+		}
+		if s := q.sharing(); s != nil {
+			s.publish(now, now+held)
 		}
 	}
 	rate, concurrency := q.state.Learned()

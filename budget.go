@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/throttle/throttle/internal/hostname"
+	"github.com/throttle/throttle/internal/lease"
 	"github.com/throttle/throttle/internal/limit"
 	"github.com/throttle/throttle/profile"
 )
@@ -38,6 +39,9 @@ type Budget struct {
 	keys     keyTable
 	lookups  singleflight.Group
 	arrivals atomic.Int64
+
+	health storeHealth
+	share  lease.Usual
 }
 
 // NewBudget returns a Budget, or an error that names the rule and field that make no sense.
@@ -88,7 +92,7 @@ func (b *Budget) Wait(ctx context.Context, key string) error {
 }
 
 // Allow is [Budget.Wait] for a request that goes now or not at all. It says no if others are
-// waiting for the same limit.
+// waiting for the same limit. It waits only for a [Store], and for at most 250 ms.
 func (b *Budget) Allow(ctx context.Context, key string) bool {
 	r := request{ctx: ctx, options: optionsOf(ctx), host: hostname.TrimPort("", key), now: true}
 	_, err := b.acquire(&r)

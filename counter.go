@@ -12,7 +12,8 @@ type counter struct {
 	inFlight int
 	pending  bool // its limits are being looked up
 	meter    limit.Meter
-	joint    jointKey // its place in Budget.joint, if the rule has By
+	joint    jointKey     // its place in Budget.joint, if the rule has By
+	shared   *sharedLimit // nil without a Store
 }
 
 // A jointKey identifies a counter that no single host owns.
@@ -27,6 +28,9 @@ func newCounter(owner *host, name string, r *rule) *counter {
 	for i, spec := range r.specs {
 		c.limiters[i] = limit.New(spec, r.since)
 	}
+	if owner.budget.config.Store != nil {
+		c.shared = newSharedLimit(c)
+	}
 	return c
 }
 
@@ -34,6 +38,9 @@ func newCounter(owner *host, name string, r *rule) *counter {
 func (c *counter) follow(r *rule) {
 	if c.rule != r && r.since >= c.rule.since {
 		c.rule, c.limiters = r, limit.Retune(c.limiters, r.specs, r.since)
+		if c.shared != nil {
+			c.shared.account.Retune(r.specs)
+		}
 	}
 }
 
@@ -57,6 +64,9 @@ func (c *counter) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reaso
 	if until == now && !d.Blind && c.rule.maxInFlight > 0 && c.inFlight >= c.rule.maxInFlight {
 		return limit.Never, limit.InFlight
 	}
+	if c.leases() {
+		return c.shared.ready(now, until, ahead, cost)
+	}
 	return until, limit.Configured
 }
 
@@ -65,6 +75,9 @@ func (c *counter) Take(now limit.Time, d limit.Demand) limit.Mark {
 	_, cost := c.units(d)
 	for i := range c.limiters {
 		c.limiters[i].Take(now, cost)
+	}
+	if c.leases() {
+		c.shared.account.Take(now, cost)
 	}
 	c.meter.Add(now, cost)
 	if !d.Blind {
@@ -81,6 +94,9 @@ func (c *counter) settle(now, taken limit.Time, extra int) {
 	for i := range c.limiters {
 		c.limiters[i].Settle(now, taken, extra)
 	}
+	if c.leases() {
+		c.shared.settle(now, taken, extra)
+	}
 }
 
 func (c *counter) full() bool { return c.rule.maxQueue > 0 && c.Len() >= c.rule.maxQueue }
@@ -91,7 +107,7 @@ func (c *counter) restful(now limit.Time) bool {
 			return false
 		}
 	}
-	return !c.pending
+	return !c.pending && (c.shared == nil || c.shared.restful(now))
 }
 
 func (c *counter) forget() { delete(c.owner.budget.joint, c.joint) }

@@ -122,6 +122,9 @@ func (c *counter) appendStats(all []Stats, now limit.Time) []Stats {
 	for i := range c.limiters {
 		l := &c.limiters[i]
 		level := l.Level(now)
+		if c.shared != nil {
+			level = c.shared.account.Level(now, i, level)
+		}
 		s.Limit, s.Per, s.Remaining = float64(l.N), l.Per, max(0, math.Floor(level.Available))
 		s.Next, s.Reset = c.owner.budget.wallTime(level.Next), c.owner.budget.wallTime(level.Full)
 		share := 1 - level.Available/float64(l.Capacity())

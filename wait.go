@@ -23,6 +23,7 @@ type delay struct {
 	now       limit.Time
 	until     limit.Time
 	refusal   error // why the request cannot wait, if it cannot
+	storeDown bool
 }
 
 // acquire returns once the request may go. It returns no ticket for a request that sees no reply.
@@ -106,7 +107,8 @@ func (b *Budget) maxWait(r *request) time.Duration {
 // join queues a request that is held, unless it cannot wait.
 func (t *ticket) join(now limit.Time, r *request, hold queue.Hold, d *delay) (queued bool) {
 	h := t.host
-	if r.now {
+	asking := h.budget.config.Store != nil && t.awaitsStore(now, r)
+	if r.now && !asking {
 		d.describe(now, hold)
 		d.refusal = errNotNow
 		return false
@@ -120,7 +122,7 @@ func (t *ticket) join(now limit.Time, r *request, hold queue.Hold, d *delay) (qu
 		}
 	}
 	switch {
-	case t.Deadline <= now:
+	case t.Deadline <= now && !asking:
 		d.refusal = t.lateness(now, r)
 		return false
 	case t.crowded():
@@ -167,6 +169,10 @@ func (t *ticket) lateness(now limit.Time, r *request) error {
 
 func (d *delay) describe(now limit.Time, hold queue.Hold) {
 	d.key, d.reason, d.now, d.until = keyOf(hold.Line).name, hold.Reason, now, hold.Until
+	if d.storeDown = storeRefuses(hold.Until, hold.Reason); d.storeDown {
+		d.reason, d.until = limit.Syncing, now+storeRetry
+		return
+	}
 	if hold.Until != limit.Never {
 		return
 	}
@@ -180,6 +186,9 @@ func (d *delay) event() Event {
 }
 
 func (b *Budget) refuse(r *request, d *delay) error {
+	if d.storeDown {
+		d.refusal = ErrStoreDown
+	}
 	err, e := d.refusal, d.event()
 	if !r.now {
 		err = &WaitError{Key: d.key, RetryAt: b.wallTime(d.until), Err: d.refusal}
@@ -197,6 +206,9 @@ func (t *ticket) await(b *Budget, r *request, d *delay) (waited time.Duration, e
 	}
 	var timeout <-chan time.Time
 	if wait := b.maxWait(r); wait != limit.Never {
+		if d.reason == limit.Syncing {
+			wait = max(wait, storeWait)
+		}
 		timer := time.NewTimer(wait + time.Nanosecond) // a turn that comes at the last moment counts
 		defer timer.Stop()
 		timeout = timer.C

@@ -1,0 +1,77 @@
+package lease
+
+import (
+	"math"
+
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// A fallback holds a process to its share of the limits while the store is down.
+type fallback struct {
+	limiters []limit.Limiter
+	spent    int
+}
+
+// newFallback starts with that share of what each limit had left at the given time, if that is known.
+func newFallback(specs []limit.Spec, share float64, left []int, at limit.Time) *fallback {
+	f := &fallback{limiters: make([]limit.Limiter, len(specs))}
+	for i, spec := range specs {
+		l := limit.New(scale(spec, share), at)
+		if left != nil {
+			l.Take(at, l.Capacity()-min(l.Capacity(), part(left[i], share)))
+		}
+		f.limiters[i] = l
+	}
+	return f
+}
+
+func part(n int, share float64) int {
+	if share >= 1 {
+		return max(0, n)
+	}
+	return int(math.Round(float64(max(0, n)) * share))
+}
+
+// scale keeps a window's span, unless its share is less than one unit.
+func scale(s limit.Spec, share float64) limit.Spec {
+	scaled := limit.Spec{N: max(1, part(s.N, share)), Per: s.Per, Burst: part(s.Burst, share), Algorithm: s.Algorithm}
+	if !isWindow(s) || float64(s.N)*share < 1 {
+		scaled.Per = limit.Seconds(float64(scaled.N) / (s.Rate() * share))
+	}
+	return scaled
+}
+
+func (f *fallback) ready(now limit.Time, ahead, cost int) limit.Time {
+	until := now
+	for i := range f.limiters {
+		until = max(until, f.limiters[i].Ready(now, ahead, cost))
+	}
+	return until
+}
+
+func (f *fallback) take(now limit.Time, cost int) { f.settle(now, now, cost) }
+
+func (f *fallback) settle(now, taken limit.Time, extra int) {
+	f.spent = max(0, add(f.spent, extra))
+	for i := range f.limiters {
+		f.limiters[i].Settle(now, taken, extra)
+	}
+}
+
+// owe adds, for each limit, the units spent that still weigh on it.
+func (f *fallback) owe(now limit.Time, owed []int) {
+	for i := range f.limiters {
+		l := &f.limiters[i]
+		weight := math.Ceil(float64(l.Capacity()) - l.Level(now).Available)
+		owed[i] = add(owed[i], int(max(0, min(weight, float64(f.spent)))))
+	}
+}
+
+func (f *fallback) restful(now limit.Time) bool {
+	for i := range f.limiters {
+		if f.limiters[i].Level(now).Full > now {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,70 @@
+package throttle
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// A Store lets many processes keep one limit between them, and tells each of the pauses that the
+// others have met. Package redisstore has one, and package storetest checks any other.
+//
+// Each call must be atomic and go by the store's own clock: only durations are exchanged, so the
+// processes' clocks need not agree. Keys are any text, and hold no secret. A [Budget] calls its
+// Store from goroutines of its own, and gives a call up after 200 ms.
+type Store interface {
+	// Lease books the claim's corrections, then grants it units under all its limits or under none.
+	Lease(ctx context.Context, c Claim) (Grant, error)
+
+	// Pause records that key is paused for pause, unless it is paused for longer already, and
+	// forgets that after keep, which is no longer than pause. With a pause of 0 it only reads.
+	// It returns what is left of both for the pause now on record, or zeros.
+	Pause(ctx context.Context, key string, pause, keep time.Duration) (pauseLeft, keepLeft time.Duration, err error)
+}
+
+// A Claim is one process's request to a [Store] for units of one rule's limits.
+type Claim struct {
+	Key string
+	// Limits is not empty. A limit keeps its count while its Algorithm and Per stay the same.
+	// StartEmpty and Ramp are left to each process.
+	Limits []Limit
+
+	// Need units are granted together, after all earlier grants, and as a debt if they exceed a
+	// limit's burst. If Need is 0 nothing is granted.
+	Need int
+	// Patience is how far ahead Need may be booked. If that is too soon, nothing is.
+	Patience time.Duration
+	// Want, at least Need, is the most to grant. Units beyond Need must be there along with it or,
+	// in a bucket, have flowed in within Spread of it.
+	Want   int
+	Spread time.Duration
+
+	// Owed is empty or holds, for each limit, units that were spent without a grant.
+	Owed []int
+	// Refund units were spent on requests that turned out to cost less. Unused units were granted
+	// and never spent; a bucket takes back only those that it has not regained by refilling.
+	// None was granted more than Age ago, and a window that may have let them go takes back neither.
+	Refund, Unused int
+	Age            time.Duration
+}
+
+// A Grant is a [Store]'s answer to a [Claim]. Its durations count from the moment of the answer.
+type Grant struct {
+	// Units is 0, or between the claim's Need and Want.
+	Units int
+	// Wait is how long it is until Need units may go, whether or not they were granted.
+	Wait time.Duration
+	// Spread is how much later than that the last of the units may go.
+	Spread time.Duration
+	// Expires is when the first of the fixed windows that the units belong to ends; 0 if none does.
+	Expires time.Duration
+
+	// Left holds, for each limit, the whole units that remain after this grant.
+	Left []int
+	// Total counts the units granted for the key to all processes, from which each works out its
+	// share. It may start again when the key has been idle.
+	Total int64
+}
+
+// ErrStoreDown is the cause of a [WaitError] when the Store has failed and Config.RequireStore is set.
+var ErrStoreDown = errors.New("the shared store is unavailable")
