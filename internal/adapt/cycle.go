@@ -1,0 +1,83 @@
+package adapt
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/throttle/throttle/internal/header"
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// A cycle is what is known of how long a quota takes to come back, and of what it wastes to spend
+// it all and then wait for that.
+type cycle struct {
+	period  time.Duration // all that is spent comes back within this
+	likely  time.Duration // and probably within this
+	blur    time.Duration // needless wait in each cycle, latency aside
+	stated  bool          // the provider named the period
+	coarse  bool          // its resets are in whole seconds
+	plain   bool          // it has been shown not to refill before its reset
+	gradual bool          // the reset says little about when quota returns
+
+	wasted time.Duration // in all
+	last   limit.Time    // when the last cycle began
+	serial uint32        // and with which request
+}
+
+// tolerableWaste is the share of a cycle that may be lost before gliding is the better way.
+const tolerableWaste = 0.04
+
+// timed takes in a reading that has a reset, and reports whether the cycle is longer than was thought,
+// as it is if the first window was seen only in part.
+func (c *cycle) timed(h *header.Quota, at reset, clock *Clock) (longer bool) {
+	longer = c.likely > 0 && at.soonest > c.likely*21/20
+	if c.stated = h.Window > 0; c.stated {
+		c.period, c.likely = h.Window, h.Window
+	} else if c.period = max(c.period, at.longest); h.Reset.Absolute && clock.known {
+		c.likely = max(c.likely, h.Reset.Grain, h.Reset.Value-clock.date-h.Reset.Grain)
+	} else if !h.Reset.Absolute {
+		c.likely = max(c.likely, h.Reset.Value)
+	}
+	c.coarse = h.Reset.Grain >= time.Second
+	if c.blur = at.blur; c.period <= h.Reset.Grain && !c.plain { // too coarse to tell a window from a fast bucket
+		c.blur = c.period
+	}
+	return longer
+}
+
+// untimed takes in a reading with no reset. The period is then the time from full to full.
+func (c *cycle) untimed(h *header.Quota, full bool, size float64, r *Reply) {
+	if c.stated = h.Window > 0; c.stated {
+		c.period, c.likely, c.blur = h.Window, h.Window, h.Window
+		return
+	}
+	spent := float64(int32(r.Serial - c.serial))
+	if !full || c.last != 0 && spent < size {
+		return
+	}
+	if c.last != 0 {
+		c.period = time.Duration(float64(r.Received-c.last) * size / spent)
+		c.likely, c.blur, c.coarse = c.period, c.period, true
+	}
+	c.last, c.serial = r.Sent, r.Serial
+}
+
+func (c *cycle) probable() time.Duration { return cmp.Or(c.likely, c.period) }
+
+// unclear reports whether the quota may refill far sooner than its reset can tell.
+func (c *cycle) unclear() bool {
+	return c.coarse && !c.plain && c.period <= time.Second && c.likely > 0
+}
+
+// spent records that the quota has run out, and reports whether it is time to glide. That costs up
+// to one period at the end of a job, so it waits until as much has been wasted.
+func (c *cycle) spent(now limit.Time, t *traffic) bool {
+	if c.period == 0 || now-c.last < c.likely/2 && c.blur < c.period {
+		return false
+	}
+	waste := c.blur + t.latency
+	if c.wasted += waste; c.blur < c.period {
+		c.last, c.serial = now, t.sent
+	}
+	return c.gradual || c.wasted >= c.period && float64(waste) > tolerableWaste*float64(c.period)
+}
