@@ -27,8 +27,8 @@ func advertise(h http.Header, limits []throttle.Stats, now time.Time) {
 			if n > 1 {
 				suffix = strconv.Itoa(i + 1)
 			}
-			quota, window := inWholeSeconds(l.Limit, l.Per)
-			policy = policy.item(l.Name, suffix).param('q', quota).param('w', window)
+			// A policy's window is in whole seconds. Rounding up promises less than is allowed, never more.
+			policy = policy.item(l.Name, suffix).param('q', l.Limit).param('w', math.Ceil(l.Per.Seconds()))
 			state = state.item(l.Name, suffix).param('r', l.Remaining).param('t', float64(secondsUntil(l.Next, now)))
 		}
 		if rule.MaxInFlight > 0 {
@@ -41,21 +41,6 @@ func advertise(h http.Header, limits []throttle.Stats, now time.Time) {
 	h.Add("Ratelimit-Policy", string(policy))
 	h.Add("Ratelimit", string(state))
 }
-
-// inWholeSeconds restates n in each per at the same rate, since a policy's window is an integer:
-// 5 in 250ms is 20 in 1s, and 1 in 1.5s is 2 in 3s.
-func inWholeSeconds(n float64, per time.Duration) (quota, seconds float64) {
-	grain := time.Second // becomes the greatest common divisor of the two
-	for rest := per; rest != 0; {
-		grain, rest = rest, grain%rest
-	}
-	seconds = min(float64(per/grain), max(longestRestated, math.Ceil(per.Seconds())))
-	return math.Floor(n * (seconds * float64(time.Second) / float64(per))), seconds
-}
-
-// longestRestated, in seconds, keeps an odd span such as time.Second/3 from becoming years.
-// Its quota is rounded down instead.
-const longestRestated = 60
 
 // secondsUntil rounds up, so that a caller who waits that long is never early.
 func secondsUntil(t, now time.Time) int64 {

@@ -110,7 +110,7 @@ func TestPolicies(t *testing.T) {
 				named("b", throttle.Limit{N: 1, Per: 1500 * time.Millisecond}),
 				named("c", throttle.Limit{N: 1, Per: time.Second / 3}),
 			},
-			`"a";q=20;w=1, "b";q=2;w=3, "c";q=180;w=60`, `"a";r=0;t=1, "b";r=0;t=2, "c";r=0;t=1`,
+			`"a";q=5;w=1, "b";q=1;w=2, "c";q=1;w=1`, `"a";r=0;t=1, "b";r=0;t=2, "c";r=0;t=1`,
 		},
 		"a cap in flight is a policy too": {
 			[]throttle.Rule{{Name: "a", MaxInFlight: 3}, {Name: "b", MaxInFlight: 2, Limits: []throttle.Limit{second}}},

@@ -19,9 +19,9 @@ type cycle struct {
 	plain   bool          // it has been shown not to refill before its reset
 	gradual bool          // the reset says little about when quota returns
 
-	wasted time.Duration // in all
-	last   limit.Time    // when the last cycle began
-	serial uint32        // and with which request
+	wasted   time.Duration // in all
+	last     limit.Time    // when the last cycle began
+	accepted uint32        // and how many had been accepted by then
 }
 
 // tolerableWaste is the share of a cycle that may be lost before gliding is the better way.
@@ -46,12 +46,12 @@ func (c *cycle) timed(h *header.Quota, at reset, clock *Clock) (longer bool) {
 }
 
 // untimed takes in a reading with no reset. The period is then the time from full to full.
-func (c *cycle) untimed(h *header.Quota, full bool, size float64, r *Reply) {
+func (c *cycle) untimed(h *header.Quota, full bool, size float64, r *Reply, t *traffic) {
 	if c.stated = h.Window > 0; c.stated {
 		c.period, c.likely, c.blur = h.Window, h.Window, h.Window
 		return
 	}
-	spent := float64(int32(r.Serial - c.serial))
+	spent := float64(t.accepted - c.accepted)
 	if !full || c.last != 0 && spent < size {
 		return
 	}
@@ -59,10 +59,18 @@ func (c *cycle) untimed(h *header.Quota, full bool, size float64, r *Reply) {
 		c.period = time.Duration(float64(r.Received-c.last) * size / spent)
 		c.likely, c.blur, c.coarse = c.period, c.period, true
 	}
-	c.last, c.serial = r.Sent, r.Serial
+	c.last, c.accepted = r.Sent, t.accepted
 }
 
 func (c *cycle) probable() time.Duration { return cmp.Or(c.likely, c.period) }
+
+// jitter returns a margin for requests that overtake each other.
+func (c *cycle) jitter(t *traffic) time.Duration { return min(t.quickest, c.period/8) }
+
+// over returns when what has been sent by now will probably have come back.
+func (c *cycle) over(now limit.Time, t *traffic) limit.Time {
+	return now + c.likely + c.likely/50 + c.jitter(t)
+}
 
 // unclear reports whether the quota may refill far sooner than its reset can tell.
 func (c *cycle) unclear() bool {
@@ -71,13 +79,16 @@ func (c *cycle) unclear() bool {
 
 // spent records that the quota has run out, and reports whether it is time to glide. That costs up
 // to one period at the end of a job, so it waits until as much has been wasted.
-func (c *cycle) spent(now limit.Time, t *traffic) bool {
+func (c *cycle) spent(now limit.Time, size float64, t *traffic) bool {
 	if c.period == 0 || now-c.last < c.likely/2 && c.blur < c.period {
 		return false
 	}
 	waste := c.blur + t.latency
+	if c.stated && size < smallestTelling { // nothing is to be found out, and the policy says it all
+		waste = t.latency - min(t.quickest, c.period/2)
+	}
 	if c.wasted += waste; c.blur < c.period {
-		c.last, c.serial = now, t.sent
+		c.last = now
 	}
 	return c.gradual || c.wasted >= c.period && float64(waste) > tolerableWaste*float64(c.period)
 }

@@ -84,7 +84,7 @@ func (d *door) answered(r *Reply) {
 	}
 	d.shut = 0
 	if r.Kind == Accepted {
-		step, ticks := 1+d.extra/32+uint32(r.Waiting/64), float64((r.Received-d.opened)/widenEvery)
+		step, ticks := 1+d.extra/32+uint32(max(0, r.Waiting-64)/16), float64((r.Received-d.opened)/widenEvery)
 		d.extra = max(d.extra, min(d.extra+step, uint32(min(1+ticks+ticks*ticks/8, wideOpen))))
 	}
 	if d.until > 0 { // from here on the learner or the reported quota sets the pace

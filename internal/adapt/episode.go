@@ -53,8 +53,8 @@ func (e *episode) sustained(b burst) (rate float64) {
 		rate = (e.accepted - b.size) / (took - min(b.took, took/2)).Seconds()
 	}
 	for _, m := range e.milestones {
-		if m.at != 0 && e.began > m.at {
-			rate = max(rate, (e.accepted-m.accepted-b.size)/(e.began-m.at).Seconds())
+		if kept := e.accepted - m.accepted; m.at != 0 && e.lastSent > m.at && kept >= 4 {
+			rate = max(rate, (kept+1.8-b.size)/(e.lastSent-m.at).Seconds())
 		}
 	}
 	return rate
@@ -84,7 +84,7 @@ func (r *run) count(now limit.Time, b burst) {
 	if r.start == 0 {
 		r.start = now
 	}
-	if r.accepted++; r.accepted >= float64(r.passed+1)*max(16, 2*b.size) {
+	if r.accepted++; r.accepted >= float64(r.passed+1)*max(8, 2*b.size) {
 		r.milestones[r.passed%len(r.milestones)] = milestone{r.accepted, now}
 		r.passed++
 	}

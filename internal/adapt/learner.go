@@ -1,6 +1,7 @@
 package adapt
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -150,12 +151,15 @@ func (l *learner) begin(r *Reply, t *traffic) {
 	last := l.episode
 	l.noise.weigh(&last, l.before, l.plan)
 	l.cap.begin(&last, r, l.run.accepted)
+	if l.plan.rate > 1.05*last.mean() && l.run.accepted <= l.plan.stretch {
+		l.burst.size *= 1.5 // what looked like a sustained pace was a burst
+	}
 	l.before = l.plan
 	l.episode = episode{
 		run: l.run, number: last.number + 1, since: last.end, began: r.Received,
 		firstSerial: r.Serial, lastSerial: t.sent, firstSent: r.Sent, lastSent: t.lastSent,
 		roundTrip: r.latency(), crowd: float64(r.Crowd),
-		speed: float64(r.Crowd+1) / max(t.latency, r.latency(), time.Microsecond).Seconds(),
+		speed: float64(r.Crowd+1) / max(cmp.Or(t.latency, r.Received-t.since), r.latency(), time.Microsecond).Seconds(),
 	}
 	if l.episode.accepted--; last.number == 0 {
 		l.episode.accepted, l.episode.start = float64(t.accepted+t.flying), t.since

@@ -12,7 +12,7 @@ type plan struct {
 	basis     float64 // the rate as it was measured, before any guess that it is higher
 	evidence  float64 // the requests that the rate was measured over
 	confirmed float64 // how many episodes in a row have agreed with it
-	upsets float64 // recent episodes that came while it was held, as when others share the limit
+	upsets    float64 // recent episodes that came while it was held, as when others share the limit
 	stretch   float64
 	scale     float64 // the requests after the stretch that triple the pace
 	slope     float64 // how far the rate may be off, and so how fast to start speeding up
@@ -45,7 +45,7 @@ func (p *plan) pace(sent float64) float64 {
 	}
 	u := max(0, sent-p.stretch) / p.scale
 	gain := p.slope*u + u*u + u*u*u*u
-	if gain > liftedAt {
+	if gain > liftedAt && sent > p.stretch+requestsPerRejection {
 		return math.Inf(1)
 	}
 	return p.rate * (1 - margin + gain)
@@ -96,7 +96,7 @@ func measured(e *episode, before plan, b burst) plan {
 		// The limit lies between the lower bound and the pace that met it. Too high a guess is soon
 		// corrected, and exactly; too low a one gives no sign.
 		if p.upsets < 0.5 {
-			p.rate = math.Sqrt(p.rate * min(max(p.rate, before.pace(e.accepted)), 2*p.rate))
+			p.rate = math.Sqrt(p.rate * min(max(p.rate, before.pace(e.accepted)), 4*p.rate))
 			p.slope = max(p.slope, roughSlope)
 		}
 	} else if p.rate > 1.05*e.mean() && p.evidence <= e.accepted {
@@ -107,7 +107,7 @@ func measured(e *episode, before plan, b burst) plan {
 	// but not over more than a few closures or a minute.
 	patient := min(8*b.size, p.rate*max(time.Minute, 4*(e.end-e.began)).Seconds())
 	p.scale = min(max(16, 8*p.evidence), max(0.75*requestsPerRejection, patient))
-	if p.confirmed == 0 && (e.blur.Seconds() > e.span()/20 || p.evidence < b.size/16 || p.slope >= roughSlope && p.evidence > 4) {
+	if p.confirmed == 0 && p.upsets < 0.5 && (e.blur.Seconds() > e.span()/20 || p.evidence < b.size/16 || p.slope >= roughSlope && p.evidence > 4) {
 		return p // too rough to hold on to
 	}
 
@@ -138,6 +138,9 @@ func estimate(e *episode, before plan, b burst) (p plan, owed float64) {
 		p.rate, p.evidence, owed = held, before.evidence, max(0, before.stretch-e.accepted)
 	case early && before.evidence > e.accepted && p.rate >= held && held > 0:
 		p.rate, p.evidence, owed = held, before.evidence, before.stretch-e.accepted
+	case early && before.evidence > 4*e.accepted && e.rejections < 3 && e.stated == 0 && !e.closure() && p.rate < held:
+		// If the limit has fallen, the next episodes will take the rate the rest of the way.
+		p.rate, p.evidence, owed = max(p.rate, 0.8*held), before.evidence/2, before.stretch-e.accepted
 	case e.stated > 0 && e.stated <= 1500*time.Millisecond && e.stated > (e.began-e.start)/8:
 		// The shortest pause that can be stated may be far longer than was needed, which spoils the mean.
 		p.rate = max(p.rate, 0.8*before.rate, math.Sqrt(p.rate*min(e.speed, e.accepted/(e.began-e.start+1).Seconds())))

@@ -14,6 +14,7 @@ type quota struct {
 	name     header.Name
 	size     float64
 	stated   float64 // the limit as the provider gave it
+	highest  float64 // the most that it has been seen to hold
 	weighted bool
 
 	// A reading is current until a request sent after it arrived is answered. Two generations of
@@ -26,6 +27,8 @@ type quota struct {
 	since  uint32 // requests up to this one are not in flying
 
 	probe    uint32        // the request sent to ask whether quota has come back
+	rested   time.Duration // how long nothing had been sent before it
+	last     uint32        // the request that took what was thought to be left
 	askAgain limit.Time    // when another may ask, if that one hangs
 	guess    time.Duration // the wait for quota whose return is not announced
 
@@ -71,7 +74,15 @@ func (q *quota) level(s *sample, now limit.Time) float64 {
 	if q.refill.rate == 0 {
 		return s.left
 	}
-	return min(q.size, s.left+q.refill.rate*max(0, now-s.at).Seconds())
+	return min(q.capacity(), s.left+q.refill.rate*max(0, now-s.at).Seconds())
+}
+
+// capacity returns how far the quota refills. If the refill is a guess, so is that.
+func (q *quota) capacity() float64 {
+	if q.refill.ceiling == 0 {
+		return min(q.size, q.highest)
+	}
+	return q.size
 }
 
 func (q *quota) lowest(now limit.Time) *sample {
@@ -89,24 +100,25 @@ func (q *quota) need(flying, units int) float64 {
 }
 
 func (q *quota) ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason) {
-	if q.glide.on {
-		if next := q.glide.next; next > now || q.glide.overrides(now) {
-			return max(now, next), limit.Learned
-		}
-	}
 	low, weight := q.lowest(now), q.weight(d.Cost)
 	left, need := q.level(low, now), q.need(q.flying, weight)
+	// To outrun both the count and a stated policy takes plain evidence that there is room.
+	g := &q.glide
+	ahead := g.on && g.ahead && !g.scouting && (!q.cycle.stated || g.safe() || left >= q.size/2)
+	if g.on && (g.next > now || ahead && now >= g.settled) {
+		return max(now, g.next), limit.Learned
+	}
 	if left >= need {
 		return now, 0
 	}
 
 	until, reason := max(low.renewed, q.askAgain), limit.Quota
-	if q.refill.rate > 0 && need <= q.size {
+	if q.refill.rate > 0 && need <= q.capacity() {
 		until = min(until, low.at+limit.Seconds((need-low.left)/q.refill.rate)+1)
 	}
-	if g := &q.glide; g.on && g.ahead && !g.scouting {
+	if ahead {
 		until = min(until, g.settled)
-	} else if g.on && g.rate <= g.floor/0.98 && !q.price.uneven { // the pace is safe, so only jitter has spent the count
+	} else if g.on && g.safe() && !q.price.uneven { // the pace is safe, so only jitter has spent the count
 		until = min(until, max(g.settled, g.next+q.cycle.period/64))
 	}
 	if low.renewed <= now || q.flying > 0 && left >= q.need(0, weight) { // a reply may bring better news
@@ -132,8 +144,11 @@ func (q *quota) take(now limit.Time, d limit.Demand, t *traffic) {
 	}
 	spare := q.level(low, now) - q.need(q.flying, weight)
 	q.flying += weight
+	if spare < 1 {
+		q.last, q.askAgain = t.sent+1, now+probePatience/2
+	}
 	if spare < 0 && now >= low.renewed {
-		q.probe, q.askAgain = t.sent+1, now+probePatience/2
+		q.probe, q.rested = t.sent+1, now-t.lastSent
 	}
 	if q.glide.on {
 		q.glide.take(now, spare < 1, &q.cycle, t)
@@ -145,12 +160,15 @@ func (q *quota) take(now limit.Time, d limit.Demand, t *traffic) {
 // mute reports whether neither the count nor the reset can show that there is room to go faster.
 func (q *quota) mute() bool { return q.size < smallestTelling && q.cycle.coarse && !q.cycle.stated }
 
+// outruns reports whether much of a bucket comes back before a reply can report it.
+func (q *quota) outruns(t *traffic) bool { return q.refill.rate*t.latency.Seconds() > q.size/3 }
+
 // shouldGlide is called when the count has run out.
 func (q *quota) shouldGlide(now limit.Time, t *traffic) bool {
 	if q.refill.rate > 0 { // a bucket wastes nothing, unless much of it is in flight
-		return q.refill.rate*t.latency.Seconds() > q.size/3
+		return q.outruns(t) && (q.refill.ceiling > 0 || !q.cycle.stated)
 	}
-	return q.cycle.spent(now, t)
+	return q.cycle.spent(now, q.size, t)
 }
 
 func (q *quota) deduct(units int) {
@@ -162,7 +180,7 @@ func (q *quota) land(r *Reply) {
 	if r.After(q.since) {
 		q.flying = max(0, q.flying-q.weight(r.Cost))
 	}
-	if r.Serial == q.probe {
+	if r.Serial == q.last {
 		q.askAgain = 0
 	}
 }
@@ -172,7 +190,7 @@ func (q *quota) observe(h *header.Quota, r *Reply, t *traffic, clock *Clock) {
 	if h.Limit != q.stated {
 		q.stated, q.size = h.Limit, h.Limit
 	}
-	q.size = max(q.size, h.Remaining+1)
+	q.size, q.highest = max(q.size, h.Remaining+1), max(q.highest, h.Remaining+1)
 	q.seen = r.Received
 	if !q.weighted && h.Remaining < 1 {
 		t.size = q.size
@@ -186,11 +204,11 @@ func (q *quota) observe(h *header.Quota, r *Reply, t *traffic, clock *Clock) {
 	next := sample{left: h.Remaining, at: r.Received, previous: t.sent}
 	expires := r.Received + q.guess
 	if h.Reset.Stated() {
-		at := readReset(h.Reset, q.rounding.slack(h, r, fresh, clock), r, clock)
+		at := q.rounding.read(h, r, fresh, clock)
 		if h.Limit > 0 {
 			q.refill.fromReset(used, q.blur(), at)
 		}
-		if r.Kind == Accepted && q.cycle.timed(h, at, clock) && q.refill.rate == 0 {
+		if q.cycle.timed(h, at, clock) && q.refill.rate == 0 {
 			q.glide = glide{}
 		}
 		q.doubtWindow(h, at, r, t)
@@ -243,14 +261,20 @@ func (q *quota) moveReset(at bounds, r *Reply) bool {
 
 // doubtWindow notices a reset that is not the end of a plain window.
 func (q *quota) doubtWindow(h *header.Quota, at reset, r *Reply, t *traffic) {
-	if r.Serial != q.probe || h.Remaining >= q.size/4 || r.Kind == Accepted && q.size < 4 || q.size < 2 {
-		return
+	if h.Window > 0 && h.Limit > 0 {
+		// A policy of so many in each window, with a count that does not fit it, is a bucket of
+		// another size: larger, or else always low and always about to gain one.
+		rate := h.Limit / h.Window.Seconds()
+		if q.size > h.Limit || q.highest <= q.size/2 && at.soonest.Seconds() < 1/rate {
+			q.refill.guess(rate)
+		} else if q.refill.rate == rate {
+			q.refill.rate = 0
+		}
 	}
-	if h.Window > 0 && float64(t.accepted) < q.size/2 {
-		// We have not spent it, yet it is always low: a bucket smaller than its rate.
-		q.refill.guess(q.stated / h.Window.Seconds())
-	} else if at.longest > q.cycle.period*3/4 && at.soonest > 0 && q.refill.rate == 0 && !q.weighted {
-		// A new window has begun and is spent already: the last one still weighs on it.
+	// A new window has begun after a rest, and is spent already: the last one still weighs on it.
+	rested := q.rested > q.cycle.period/4 || r.Kind == Rejected
+	if r.Serial == q.probe && rested && h.Remaining < q.size/4 && q.size >= 2 && q.refill.rate == 0 && !q.weighted &&
+		at.soonest > 0 && at.longest > q.cycle.period*3/4 {
 		q.cycle.gradual = true
 		q.glide.start(r.Received, q, t)
 	}
@@ -263,7 +287,7 @@ func (q *quota) guessWait(h *header.Quota, fresh bool, r *Reply, t *traffic) tim
 		q.glide, q.cycle.period, q.cycle.likely = glide{}, 0, 0
 	}
 	if !q.glide.on {
-		q.cycle.untimed(h, fresh, q.size, r)
+		q.cycle.untimed(h, fresh, q.size, r, t)
 	}
 	if h.Window == 0 {
 		q.refill.fromRise(h.Remaining, q.size-h.Remaining <= float64(1+r.Crowd), r, t)

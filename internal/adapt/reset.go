@@ -60,24 +60,24 @@ type rounding struct {
 	opened  limit.Time
 }
 
-// slack returns how much later than stated the reset may be.
-func (g *rounding) slack(h *header.Quota, r *Reply, fresh bool, clock *Clock) time.Duration {
+// slack returns how much later than stated the reset may be, and whether that is exact.
+func (g *rounding) slack(h *header.Quota, r *Reply, fresh bool, clock *Clock) (slack time.Duration, exact bool) {
 	m := h.Reset
 	switch {
 	case m.Grain < time.Second || g.refuted:
-		return m.Grain
+		return m.Grain, false
 	case g.up && m.Absolute && fresh && m.Value-clock.date-time.Second == g.window:
 		// Twice is no chance: the window begins with its first request, and ends that long after.
-		return min(0, r.Received+g.window-clock.Latest(m, r.Received))
+		return min(0, r.Received+g.window-clock.Latest(m, r.Received)), true
 	case !m.Absolute && fresh && (m.Value == h.Window || h.Window == 0 && isRound(m.Value)):
 		g.window, g.opened = m.Value, r.Received
-		return 0
+		return 0, true
 	case !m.Absolute && r.Sent >= g.opened && r.Received < g.opened+g.window && m.Value <= g.window:
 		g.up = g.up || m.Value == g.window
 		if g.up {
-			return min(g.opened+g.window-r.Received-m.Value, 0)
+			return min(g.opened+g.window-r.Received-m.Value, 0), true
 		}
-		return min(g.opened+g.window-r.Received-m.Value, m.Grain)
+		return min(g.opened+g.window-r.Received-m.Value, m.Grain), true
 	case g.up:
 	case m.Absolute:
 		// Date is rounded down, so a reset that is rounded up lies one second further from it.
@@ -86,9 +86,9 @@ func (g *rounding) slack(h *header.Quota, r *Reply, fresh bool, clock *Clock) ti
 		g.window = length
 	}
 	if g.up {
-		return 0
+		return 0, false
 	}
-	return m.Grain
+	return m.Grain, false
 }
 
 func isRound(window time.Duration) bool {
@@ -102,13 +102,19 @@ type reset struct {
 	blur             time.Duration // how much of the wait for latest may be needless, latency aside
 }
 
-func readReset(m header.Moment, slack time.Duration, r *Reply, clock *Clock) reset {
-	at := reset{bounds: bounds{latest: clock.Latest(m, r.Received) + slack}, blur: max(0, slack)}
+// read interprets the reset of a reading, which is fresh if its request was the first of a window.
+func (g *rounding) read(h *header.Quota, r *Reply, fresh bool, clock *Clock) reset {
+	m := h.Reset
+	slack, exact := g.slack(h, r, fresh, clock)
+	at := reset{bounds: bounds{latest: clock.Latest(m, r.Received) + slack}}
+	if !exact {
+		at.blur = m.Grain/2 + slack
+	}
 	if m.Absolute {
 		at.earliest = min(m.Value-m.Grain-clock.most, at.latest)
 		at.soonest, at.longest = at.earliest-r.Received, at.latest-r.Sent
-		if slack >= 0 {
-			at.blur += m.Grain
+		if !exact {
+			at.blur += m.Grain / 2 // the clocks are compared no better than that
 		}
 	} else {
 		at.earliest = r.Sent + m.Value - m.Grain
