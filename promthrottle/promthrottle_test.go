@@ -215,7 +215,7 @@ func noWait(t testing.TB, others int) func() {
 	for i := range others * 1000 {
 		budget.Allow(t.Context(), strconv.Itoa(i%others))
 	}
-	transport := &throttle.Transport{Base: &canned{http.Response{StatusCode: 200, Header: http.Header{}, Body: http.NoBody}}, Budget: budget}
+	transport := &throttle.Transport{Base: &canned{http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody}}, Budget: budget}
 	req := httptest.NewRequest(http.MethodGet, "https://api.test/items", nil)
 	return func() {
 		if _, err := transport.RoundTrip(req); err != nil {
