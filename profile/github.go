@@ -35,22 +35,22 @@ func gitHubResource(req *http.Request) string {
 }
 
 func judgeGitHub(req *http.Request, resp *http.Response, body []byte) Verdict {
+	if resp.StatusCode < http.StatusBadRequest && gitHubResource(req) == "rate_limit" {
+		return Verdict{Kind: Exempt}
+	}
 	switch resp.StatusCode {
 	case http.StatusOK:
-		if gitHubResource(req) == "rate_limit" {
-			return Verdict{Kind: Exempt}
-		}
-		if body == nil {
-			break
-		}
 		reply := decode[graphQL](body)
 		for _, e := range reply.Errors {
-			if e.Type == "RATE_LIMITED" || e.Type == "RATE_LIMIT" || isSecondaryLimit(e.Message) {
-				return Verdict{Kind: reply.throttled(), Wait: gitHubPause, Local: true}
+			// Secondary limits count REST and GraphQL together.
+			if secondary := isSecondaryLimit(e.Message); secondary || e.Type == "RATE_LIMITED" || e.Type == "RATE_LIMIT" {
+				return Verdict{Kind: reply.throttled(), Wait: gitHubPause, Local: !secondary}
 			}
 		}
 	case http.StatusNotModified:
-		return Verdict{Cost: new(int)}
+		if req.Header.Get("Authorization") != "" { // an anonymous one is not free
+			return Verdict{Cost: new(int)}
+		}
 	case http.StatusTooManyRequests:
 		return Verdict{Kind: Throttled, Wait: gitHubPause}
 	case http.StatusForbidden:

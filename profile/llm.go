@@ -11,9 +11,6 @@ var OpenAI = &Profile{
 	Credentials: []string{"OpenAI-Organization", "OpenAI-Project"},
 	Peek:        onStatus(http.StatusTooManyRequests),
 	Judge: func(_ *http.Request, _ *http.Response, body []byte) Verdict {
-		if body == nil {
-			return Verdict{}
-		}
 		e := decode[llmFailure](body).Error
 		if e.Type == "insufficient_quota" || e.Code == "insufficient_quota" || strings.HasPrefix(e.Message, "Request too large") {
 			return Verdict{Kind: Final}
@@ -29,7 +26,7 @@ var Anthropic = &Profile{
 		if resp.StatusCode == statusOverloaded {
 			return Verdict{Kind: Throttled}
 		}
-		if body != nil && decode[llmFailure](body).Error.Details.Code == "enforced_spend_limit_reached" {
+		if decode[llmFailure](body).Error.Details.Code == "enforced_spend_limit_reached" {
 			return Verdict{Kind: Final}
 		}
 		return Verdict{}

@@ -58,7 +58,8 @@ const (
 type Verdict struct {
 	Kind Kind
 
-	// Wait is how long to stay away if the headers name neither a time nor a spent quota.
+	// Wait is how long to stay away after Throttled or Partial, if the headers name neither a time
+	// nor a spent quota.
 	Wait time.Duration
 	// Local confines a throttle to the request's own quota or partition. Otherwise one that no
 	// reported quota explains pauses the whole account.
@@ -81,23 +82,24 @@ type Bucket struct {
 // Builtin returns the profiles that apply with no configuration, by host pattern.
 func Builtin() map[string]*Profile {
 	return map[string]*Profile{
-		"api.github.com":     GitHub,
-		"uploads.github.com": GitHub,
-		"*.ghe.com":          GitHub,
-		"api.stripe.com":     Stripe,
-		"files.stripe.com":   Stripe,
-		"api.openai.com":     OpenAI,
-		"*.api.openai.com":   OpenAI,
-		"*.openai.azure.com": OpenAI,
-		"api.anthropic.com":  Anthropic,
-		"discord.com":        Discord,
-		"discordapp.com":     Discord,
-		"slack.com":          Slack,
-		"*.slack.com":        Slack,
-		"*.myshopify.com":    Shopify,
-		"*.googleapis.com":   Google,
-		"*.amazonaws.com":    AWS,
-		"*.amazonaws.com.cn": AWS,
-		"*.api.aws":          AWS,
+		"api.github.com":          GitHub,
+		"uploads.github.com":      GitHub,
+		"*.ghe.com":               GitHub,
+		"api.stripe.com":          Stripe,
+		"files.stripe.com":        Stripe,
+		"meter-events.stripe.com": Stripe,
+		"api.openai.com":          OpenAI,
+		"*.api.openai.com":        OpenAI,
+		"*.openai.azure.com":      OpenAI,
+		"api.anthropic.com":       Anthropic,
+		"discord.com":             Discord,
+		"discordapp.com":          Discord,
+		"slack.com":               Slack,
+		"*.slack.com":             Slack,
+		"*.myshopify.com":         Shopify,
+		"*.googleapis.com":        Google,
+		"*.amazonaws.com":         AWS,
+		"*.amazonaws.com.cn":      AWS,
+		"*.api.aws":               AWS,
 	}
 }

@@ -36,9 +36,6 @@ func isShopifyGraphQL(req *http.Request) bool {
 
 func judgeShopify(_ *http.Request, _ *http.Response, body []byte) Verdict {
 	v := Verdict{Local: true}
-	if body == nil {
-		return v
-	}
 	reply := decode[graphQL](body)
 	for _, e := range reply.Errors {
 		if e.Extensions.Code == "THROTTLED" {
@@ -54,7 +51,7 @@ func judgeShopify(_ *http.Request, _ *http.Response, body []byte) Verdict {
 	}
 	if s := cost.ThrottleStatus; s.RestoreRate > 0 && s.MaximumAvailable > 0 {
 		v.Bucket = &Bucket{Size: s.MaximumAvailable, Available: max(0, s.CurrentlyAvailable), Refill: s.RestoreRate}
-		v.Wait = limit.Seconds(max(0, cost.RequestedQueryCost-s.CurrentlyAvailable) / s.RestoreRate)
+		v.Wait = limit.Seconds(max(0, cost.RequestedQueryCost-v.Bucket.Available) / s.RestoreRate)
 	}
 	return v
 }

@@ -8,40 +8,27 @@ import (
 	"strings"
 )
 
-// Google recognises the throttles that Google's APIs send as a 403, and does not wait for a daily
-// quota.
-var Google = &Profile{
-	Credentials: []string{"X-Goog-User-Project"},
-	Peek:        onStatus(http.StatusForbidden, http.StatusTooManyRequests),
-	Judge: func(_ *http.Request, _ *http.Response, body []byte) Verdict {
-		if body == nil {
-			return Verdict{}
-		}
-		type reason struct{ Reason string }
-		e := decode[struct {
-			Error struct{ Errors, Details []reason }
-		}](body).Error
-		for _, each := range slices.Concat(e.Errors, e.Details) {
-			switch each.Reason {
-			case "rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED":
-				return Verdict{Kind: Throttled}
-			case "dailyLimitExceeded":
-				return Verdict{Kind: Final}
-			}
+// AWS recognises the error codes by which AWS services mark a throttle, whatever their status.
+var AWS = &Profile{
+	Peek: onStatus(http.StatusBadRequest, http.StatusForbidden, http.StatusServiceUnavailable),
+	Judge: func(req *http.Request, resp *http.Response, body []byte) Verdict {
+		if resp.StatusCode >= http.StatusBadRequest && !isAWSCustomer(req) && slices.Contains(awsThrottles, awsErrorCode(resp, body)) {
+			return Verdict{Kind: Throttled}
 		}
 		return Verdict{}
 	},
 }
 
-// AWS recognises the error codes by which AWS services mark a throttle, whatever their status.
-var AWS = &Profile{
-	Peek: onStatus(http.StatusBadRequest, http.StatusForbidden, http.StatusServiceUnavailable),
-	Judge: func(_ *http.Request, resp *http.Response, body []byte) Verdict {
-		if resp.StatusCode >= http.StatusBadRequest && slices.Contains(awsThrottles, awsErrorCode(resp, body)) {
-			return Verdict{Kind: Throttled}
+// isAWSCustomer reports whether a customer's program answers, behind a name that AWS gave it. It
+// may pass on a throttle that it met halfway through a write.
+func isAWSCustomer(req *http.Request) bool {
+	for label := range strings.SplitSeq(strings.ToLower(req.URL.Hostname()), ".") {
+		switch label {
+		case "execute-api", "appsync-api", "elb", "compute", "compute-1":
+			return true
 		}
-		return Verdict{}
-	},
+	}
+	return false
 }
 
 // awsThrottles leaves out LimitExceededException and TransactionInProgressException, which AWS's

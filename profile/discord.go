@@ -48,9 +48,3 @@ func discordMajorParameter(req *http.Request) string {
 	}
 	return ""
 }
-
-// Slack pauses only the method, or the webhook, that was throttled.
-var Slack = &Profile{
-	Partition: func(req *http.Request) string { return req.URL.Path },
-	Judge:     func(*http.Request, *http.Response, []byte) Verdict { return Verdict{Local: true} },
-}
