@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,32 +31,72 @@ func TestGitHub304sAreFree(t *testing.T) {
 	})
 }
 
+// discordMessages gives each channel one bucket, which sending and editing share.
+type discordMessages map[string]*window
+
+func (d discordMessages) serve(req *http.Request) *http.Response {
+	channel := strings.Split(req.URL.Path, "/")[4]
+	if d[channel] == nil {
+		d[channel] = &window{size: 5, length: 5 * time.Second}
+	}
+	w := d[channel]
+	ok, left := w.take(), time.Until(w.end).Seconds()
+	header := w.report("X-RateLimit-Bucket: messages", fmt.Sprintf("X-RateLimit-Reset-After: %.3f", left))
+	if !ok {
+		return respond(http.StatusTooManyRequests, "{}", append(header, "X-RateLimit-Scope: user", fmt.Sprint("Retry-After: ", math.Ceil(left)))...)
+	}
+	return respond(http.StatusOK, "{}", header...)
+}
+
+func sendMessage(channel int) call {
+	return call(fmt.Sprintf("POST %s/channels/%d/messages", discord, channel))
+}
+
+func editMessage(channel, id int) call {
+	return call(fmt.Sprintf("PATCH %s/channels/%d/messages/%d", discord, channel, id))
+}
+
 func TestDiscordBucketsAreKeptForEachChannel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const channels, each = 4, 100
-		buckets := map[string]*window{}
-		r := newRig(t, throttle.Config{}, func(req *http.Request) *http.Response {
-			// Sending and editing share a bucket.
-			channel := strings.Split(req.URL.Path, "/")[4]
-			if buckets[channel] == nil {
-				buckets[channel] = &window{size: 5, length: 5 * time.Second}
-			}
-			w := buckets[channel]
-			ok, left := w.take(), time.Until(w.end).Seconds()
-			header := w.report("X-RateLimit-Bucket: messages", fmt.Sprintf("X-RateLimit-Reset-After: %.3f", left))
-			if !ok {
-				return respond(http.StatusTooManyRequests, "{}", append(header, "X-RateLimit-Scope: user", fmt.Sprint("Retry-After: ", math.Ceil(left)))...)
-			}
-			return respond(http.StatusOK, "{}", header...)
-		})
+		r := newRig(t, throttle.Config{}, discordMessages{}.serve)
+		// Only a reply can tell that the two routes share a bucket.
+		r.succeed(t.Context(), sendMessage(channels))
+		r.succeed(t.Context(), editMessage(channels, 1))
+
 		took := r.job(channels*each, 8*channels, func(i int) {
-			c := fmt.Sprintf("POST %s/channels/%d/messages", discord, i%channels)
 			if i%3 == 0 {
-				c = fmt.Sprintf("PATCH %s/channels/%d/messages/%d", discord, i%channels, i)
+				r.succeed(t.Context(), editMessage(i%channels, i))
+			} else {
+				r.succeed(t.Context(), sendMessage(i%channels))
 			}
-			r.succeed(t.Context(), call(c))
 		})
-		r.checkJob(channels*each, 0, took, (each/5-1)*5*time.Second, 0.95)
+		r.checkJob(channels*each+2, 0, took, (each/5-1)*5*time.Second, 0.95)
+	})
+}
+
+func TestALateReplyFromANewRouteDoesNotRefillItsBucket(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		buckets := discordMessages{}
+		var r *rig
+		r = newRig(t, throttle.Config{}, func(req *http.Request) *http.Response {
+			resp := buckets.serve(req)
+			if req.Method == http.MethodPatch {
+				r.work(time.Second)
+			}
+			return resp
+		})
+		r.succeed(t.Context(), sendMessage(1))
+		var edit sync.WaitGroup
+		edit.Go(func() { r.succeed(t.Context(), editMessage(1, 1)) }) // its reply will say that 3 are left
+		time.Sleep(roundTrip)
+		r.job(3, 1, func(int) { r.succeed(t.Context(), sendMessage(1)) })
+		edit.Wait()
+
+		r.succeed(t.Context(), sendMessage(1))
+		if r.sent != 6 {
+			t.Errorf("6 calls took %d requests, although the bucket was known to be spent", r.sent)
+		}
 	})
 }
 
