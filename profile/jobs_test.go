@@ -128,7 +128,7 @@ func TestStripeLockTimeoutsSlowNobody(t *testing.T) {
 
 func TestStripeEndpointRateIsLearned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const calls = 6000
+		const calls = 12_000
 		endpoints := map[string]*rate.Limiter{"GET": rate.NewLimiter(25, 25), "POST": rate.NewLimiter(25, 25)}
 		r := newRig(t, throttle.Config{}, func(req *http.Request) *http.Response {
 			if !endpoints[req.Method].Allow() {
