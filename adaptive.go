@@ -75,6 +75,7 @@ func (h *host) quota(now limit.Time, id uint64, name func() string) *quota {
 	h.budget.keys.add(now, h, func() evictable {
 		q = &quota{id: id}
 		q.init(q, h, name())
+		q.used = now
 		if h.quotas == nil {
 			h.quotas = map[uint64]*quota{}
 		}
@@ -179,8 +180,11 @@ func (q *quota) finish(reply *adapt.Reply, overheard bool, l *lesson) {
 	} else {
 		q.state.Finish(reply)
 	}
+	if reply.Kind == adapt.Rejected || reply.Kind == adapt.Shed {
+		l.key = q.name
+	}
 	if until := q.state.PausedUntil(); until > paused && paused <= now {
-		l.key, l.pause = q.name, until-now
+		l.pause = until - now
 	}
 	if reply.Kind != adapt.Accepted || reply.Reading.Spent() {
 		held := q.state.Held(now) - now

@@ -113,6 +113,9 @@ func (v *verdict) consult(r *request, resp *http.Response) {
 		v.reading.ReadAdvice(resp.Header)
 		if v.pause = statedPause(&v.reading); v.pause == 0 && !v.reading.Spent() {
 			v.pause = min(max(0, p.Wait), limit.Longest)
+			if p.Doubling {
+				v.pause = min(v.pause, time.Hour) << min(r.retries, 8)
+			}
 		}
 	case profile.Busy:
 		v.kind, v.repeat = adapt.Accepted, throttled

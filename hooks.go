@@ -43,7 +43,8 @@ type Hooks struct {
 	Error func(context.Context, Event)
 }
 
-// An Event describes one thing that a Budget did. It holds no credential, path or By key.
+// An Event describes one thing that a Budget did. It holds no credential, path or By key,
+// unless an error that Discover returned does.
 type Event struct {
 	// Host is the request's host, or the key given to Wait or Allow.
 	Host string
@@ -73,7 +74,7 @@ type Event struct {
 
 var reasons = [...]string{
 	limit.Configured: "limit", limit.InFlight: "in-flight", limit.Paused: "pause", limit.Quota: "quota",
-	limit.Learned: "learned", limit.Probing: "probe", limit.Discovering: "discover", limit.Syncing: "store",
+	limit.Counting: "quota", limit.Learned: "learned", limit.Probing: "probe", limit.Discovering: "discover", limit.Syncing: "store",
 }
 
 // Observe adds hooks, for good. They are called in the order in which they were added.

@@ -1,6 +1,7 @@
 package throttle
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -33,8 +34,8 @@ type host struct {
 	strangers strangers
 	discovery *discovery
 	allowance allowance
-	counters  map[string]*counter // by rule
-	listed    bool                // in Budget.busy
+	counters  []*counter
+	listed    bool // in Budget.busy
 	evicted   bool
 }
 
@@ -63,9 +64,10 @@ func (b *Budget) host(name string) *host {
 	if canonical := hostname.Canonical(name); canonical != name {
 		return b.host(canonical)
 	}
-	found := b.overflow
-	b.keys.add(b.now(), nil, func() evictable {
+	found, now := b.overflow, b.now()
+	b.keys.add(now, nil, func() evictable {
 		found = newHost(b, strings.Clone(name)) // name may be part of a long URL
+		found.common.used = now
 		if other, raced := b.hosts.LoadOrStore(found.name(), found); raced {
 			found = other.(*host)
 			return nil
@@ -136,14 +138,15 @@ func (h *host) counter(b *binding, i int) *counter {
 		return c
 	}
 	r := b.rules[i]
-	c := h.counters[r.id]
-	if c == nil {
-		if h.counters == nil {
-			h.counters = map[string]*counter{}
+	at := slices.IndexFunc(h.counters, func(c *counter) bool { return c.rule.id == r.id })
+	if at < 0 {
+		name := h.name()
+		if r.label != "" {
+			name += " " + r.label
 		}
-		c = newCounter(h, strings.TrimSpace(h.name()+" "+r.label), r)
-		h.counters[r.id] = c
+		at, h.counters = len(h.counters), append(h.counters, newCounter(h, name, r))
 	}
+	c := h.counters[at]
 	c.follow(r)
 	b.counters[i] = c
 	return c

@@ -96,7 +96,6 @@ func (t *keyTable) add(now limit.Time, locked *host, create func() evictable) bo
 		}
 	}
 	if e := create(); e != nil {
-		e.base().used = now
 		t.ring = append(t.ring, e)
 	}
 	return true

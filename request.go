@@ -23,6 +23,7 @@ type request struct {
 	served bool    // it is from Admit, so only rules apply
 	limits []Stats // what Admit returns
 
+	keyed   bool // a By rule counts it
 	retries int
 	arrival limit.Time // its place in line; 0 until it has one
 

@@ -150,7 +150,7 @@ func (q *quota) appendStats(all []Stats, now limit.Time, always bool) []Stats {
 		if r.Reset != 0 {
 			s.Reset = b.wallTime(r.Reset)
 		}
-		all = append(all, s.utilized(1-r.Remaining/r.Limit))
+		all = append(all, s.utilized(1-r.Remaining/max(1, r.Limit)))
 	}
 	if rate, concurrency := q.state.Learned(); rate > 0 {
 		s.Source, s.Limit, s.Per, s.MaxInFlight = "learned", rate, time.Second, concurrency

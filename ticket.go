@@ -36,6 +36,7 @@ func (t *ticket) claim(b *Budget, r *request) (limit.Time, *ruleSet) {
 		}
 		for _, m := range matches {
 			if m.by != "" {
+				r.keyed = true
 				h.join()
 			}
 		}

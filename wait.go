@@ -71,6 +71,11 @@ func (t *ticket) enter(b *Budget, r *request, d *delay) (queued bool) {
 		now, rules := t.claim(b, r)
 		h := t.host
 		*d = delay{host: h.name()}
+		if r.keyed && r.ctx.Err() != nil { // a By function may take a while
+			d.refusal = r.ctx.Err()
+			t.drop()
+			return false
+		}
 		t.Arrival = cmp.Or(r.arrival, now)
 		if t.Deadline == 0 {
 			t.Deadline = min(noDeadline, now+min(b.maxWait(r), noDeadline-now))
@@ -188,6 +193,9 @@ func (d *delay) event() Event {
 func (b *Budget) refuse(r *request, d *delay) error {
 	if d.storeDown {
 		d.refusal = ErrStoreDown
+	}
+	if d.reason == 0 { // nothing held it
+		return d.refusal
 	}
 	err, e := d.refusal, d.event()
 	if !r.now {

@@ -44,7 +44,7 @@ func judgeGitHub(req *http.Request, resp *http.Response, body []byte) Verdict {
 		for _, e := range reply.Errors {
 			// Secondary limits count REST and GraphQL together.
 			if secondary := isSecondaryLimit(e.Message); secondary || e.Type == "RATE_LIMITED" || e.Type == "RATE_LIMIT" {
-				return Verdict{Kind: reply.throttled(), Wait: gitHubPause, Local: !secondary}
+				return Verdict{Kind: reply.throttled(), Wait: gitHubPause, Doubling: true, Local: !secondary}
 			}
 		}
 	case http.StatusNotModified:
@@ -52,14 +52,14 @@ func judgeGitHub(req *http.Request, resp *http.Response, body []byte) Verdict {
 			return Verdict{Cost: new(int)}
 		}
 	case http.StatusTooManyRequests:
-		return Verdict{Kind: Throttled, Wait: gitHubPause}
+		return Verdict{Kind: Throttled, Wait: gitHubPause, Doubling: true}
 	case http.StatusForbidden:
 		e := decode[struct {
 			Message string
 			Docs    string `json:"documentation_url"`
 		}](body)
 		if isSecondaryLimit(e.Message) || strings.HasSuffix(e.Docs, "secondary-rate-limits") || strings.HasSuffix(e.Docs, "#abuse-rate-limits") {
-			return Verdict{Kind: Throttled, Wait: gitHubPause}
+			return Verdict{Kind: Throttled, Wait: gitHubPause, Doubling: true}
 		}
 	}
 	return Verdict{}

@@ -61,6 +61,8 @@ type Verdict struct {
 	// Wait is how long to stay away after Throttled or Partial, if the headers name neither a time
 	// nor a spent quota.
 	Wait time.Duration
+	// Doubling is set if Wait must double each time the same call is throttled again.
+	Doubling bool
 	// Local confines a throttle to the request's own quota or partition. Otherwise one that no
 	// reported quota explains pauses the whole account.
 	Local bool

@@ -43,8 +43,16 @@ type sample struct {
 	left     float64
 	at       limit.Time // 0 if there is no sample
 	renewed  limit.Time // when there will be more, at the latest
-	previous uint32     // the last request sent before the generation's last reading arrived
+	arrived  limit.Time // when the generation's last reading did
+	previous uint32     // the last request sent before that
 }
+
+// precedes reports whether s had arrived when r was sent. A request that was overheard has a late
+// serial, so the times must agree too.
+func (s *sample) precedes(r *Reply) bool { return r.After(s.previous) && r.Sent+maxLag >= s.arrived }
+
+// maxLag is how much earlier than it left a request may have been booked.
+const maxLag = 5 * time.Millisecond
 
 const firstGuess = time.Second
 
@@ -121,8 +129,10 @@ func (q *quota) ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 	} else if g.on && g.safe() && !q.price.uneven { // the pace is safe, so only jitter has spent the count
 		until = min(until, max(g.settled, g.next+q.cycle.period/64))
 	}
-	if low.renewed <= now || q.flying > 0 && left >= q.need(0, weight) { // a reply may bring better news
+	if low.renewed <= now {
 		reason = limit.Probing
+	} else if q.flying > 0 && left >= q.need(0, weight) {
+		reason = limit.Counting
 	}
 	if d.Blind && low.renewed <= now {
 		return now, 0
@@ -304,11 +314,11 @@ func (q *quota) guessWait(h *header.Quota, fresh bool, r *Reply, t *traffic) tim
 }
 
 func (q *quota) add(next sample, r *Reply) {
-	if q.newer.at != 0 && r.After(q.newer.previous) {
+	if q.newer.at != 0 && q.newer.precedes(r) {
 		q.older, q.newer = sample{}, sample{}
 	}
 	into := &q.newer
-	if q.older.at == 0 || r.After(q.older.previous) {
+	if q.older.at == 0 || q.older.precedes(r) {
 		q.older, q.newer = q.newer, sample{}
 		if q.older.at == 0 {
 			into = &q.older
@@ -317,7 +327,7 @@ func (q *quota) add(next sample, r *Reply) {
 	if into.at == 0 || next.left <= q.level(into, next.at) {
 		*into = next
 	}
-	into.previous = next.previous
+	into.previous, into.arrived = next.previous, next.at
 }
 
 // lapsed reports whether the provider has stopped reporting q, and what it last said is over.
@@ -355,14 +365,17 @@ func (q *quota) resembles(h *header.Quota, r *Reply) bool {
 
 func (q *quota) report(now limit.Time) Report {
 	low := q.lowest(now)
-	r := Report{Unit: q.name.Unit, Limit: q.size, Per: q.cycle.likely.Round(time.Second), Remaining: max(0, q.level(low, now))}
+	r := Report{Unit: q.name.Unit, Limit: max(0, q.stated), Per: q.cycle.likely.Round(time.Second), Remaining: max(0, q.level(low, now))}
 	if q.refill.rate > 0 {
-		r.Per = limit.Seconds(q.size / q.refill.rate)
+		r.Per = limit.Seconds(r.Limit / q.refill.rate)
+	}
+	if r.Limit == 0 {
+		r.Per = 0
 	}
 	if q.reset.latest > now {
 		r.Reset = q.reset.latest
 	} else if q.reset.latest > 0 {
-		r.Remaining = q.size
+		r.Remaining = max(r.Limit, r.Remaining)
 	}
 	return r
 }

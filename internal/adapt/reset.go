@@ -82,7 +82,7 @@ func (g *rounding) slack(h *header.Quota, r *Reply, fresh bool, clock *Clock) (s
 	case m.Absolute:
 		// Date is rounded down, so a reset that is rounded up lies one second further from it.
 		length := m.Value - clock.date - time.Second
-		g.up = fresh && clock.known && length >= 5*time.Second && isRound(length) && r.latency() < time.Second
+		g.up = fresh && clock.known && length >= 3*time.Second && isRound(length) && r.latency() < time.Second
 		g.window = length
 	}
 	if g.up {

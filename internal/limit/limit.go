@@ -53,6 +53,7 @@ const (
 	Configured Reason = iota + 1
 	Paused
 	Quota
+	Counting // a reported quota is covered by requests in flight, whose replies may show more
 	Learned
 	Probing
 	InFlight

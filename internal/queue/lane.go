@@ -91,7 +91,9 @@ func (l *lane) count(w *Waiter, sign int) {
 func (l *lane) close() {
 	l.line.unpark(l)
 	l.queue.count -= l.load.calls
-	delete(l.queue.lanes, l.key)
+	if delete(l.queue.lanes, l.key); len(l.queue.lanes) == 0 {
+		l.queue.lanes = nil // most hosts never wait again
+	}
 }
 
 func (l *lane) dissolve() {
