@@ -46,7 +46,7 @@ var (
 	throttled   = verdict{Kind: profile.Throttled}
 	local       = verdict{Kind: profile.Throttled, Local: true}
 	final       = verdict{Kind: profile.Final}
-	gitHubPause = verdict{Kind: profile.Throttled, Wait: time.Minute}
+	gitHubPause = verdict{Kind: profile.Throttled, Wait: time.Minute, Doubling: true}
 )
 
 var judgements = []struct {
@@ -70,15 +70,15 @@ var judgements = []struct {
 	{name: "GitHub: a GraphQL reply cut short may hide data", profile: profile.GitHub, url: "/graphql", status: 200, body: `{"errors":[{"type":"RATE_LIMITED"}],"da`},
 	{
 		name: "GitHub: a spent GraphQL quota", profile: profile.GitHub, url: "/graphql", status: 200,
-		body: `{"data":null,"errors":[{"type":"RATE_LIMITED"}]}`, want: verdict{Kind: profile.Throttled, Wait: time.Minute, Local: true},
+		body: `{"data":null,"errors":[{"type":"RATE_LIMITED"}]}`, want: verdict{Kind: profile.Throttled, Wait: time.Minute, Doubling: true, Local: true},
 	},
 	{
 		name: "GitHub: a GraphQL throttle with data", profile: profile.GitHub, url: "/api/graphql", status: 200,
-		body: `{"data":{"a":1},"errors":[{"type":"RATE_LIMIT"}]}`, want: verdict{Kind: profile.Partial, Wait: time.Minute, Local: true},
+		body: `{"data":{"a":1},"errors":[{"type":"RATE_LIMIT"}]}`, want: verdict{Kind: profile.Partial, Wait: time.Minute, Doubling: true, Local: true},
 	},
 	{
 		name: "GitHub: a throttled field that nulled the data", profile: profile.GitHub, url: "/graphql", status: 200,
-		body: `{"data":null,"errors":[{"type":"RATE_LIMITED","path":["second"]}]}`, want: verdict{Kind: profile.Partial, Wait: time.Minute, Local: true},
+		body: `{"data":null,"errors":[{"type":"RATE_LIMITED","path":["second"]}]}`, want: verdict{Kind: profile.Partial, Wait: time.Minute, Doubling: true, Local: true},
 	},
 	{name: "GitHub: a secondary limit in GraphQL holds REST too", profile: profile.GitHub, url: "/graphql", status: 200, body: `{"errors":[` + secondaryLimit + `]}`, want: gitHubPause},
 	{name: "GitHub: a 304 is free", profile: profile.GitHub, token: "Bearer a", status: 304, want: verdict{Cost: new(0)}},

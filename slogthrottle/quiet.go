@@ -21,7 +21,6 @@ type subject uint8
 const (
 	stopped subject = iota // by the provider
 	waiting
-	throttled
 	faulted
 	refused
 	learned

@@ -54,13 +54,9 @@ func (l *log) hold(ctx context.Context, level slog.Level, msg string, e throttle
 	if level == slog.LevelWarn {
 		about = stopped
 	}
-	if !l.quiet.due(about, e.Key, e.Wait) {
-		return
+	if l.quiet.due(about, e.Key, e.Wait) {
+		l.write(ctx, level, msg, e)
 	}
-	if about == stopped {
-		l.quiet.due(throttled, e.Host, e.Wait)
-	}
-	l.write(ctx, level, msg, e)
 }
 
 func (l *log) retry(ctx context.Context, e throttle.Event) {
@@ -68,7 +64,7 @@ func (l *log) retry(ctx context.Context, e throttle.Event) {
 		if l.quiet.due(faulted, e.Host, e.Wait) {
 			l.write(ctx, slog.LevelInfo, "throttle: retrying after a fault", e)
 		}
-	} else if l.quiet.due(throttled, e.Host, e.Wait) && l.quiet.due(stopped, e.Key, e.Wait) {
+	} else if l.quiet.due(stopped, e.Key, e.Wait) {
 		l.write(ctx, slog.LevelWarn, "throttle: retrying after a rejection", e)
 	}
 }
