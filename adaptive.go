@@ -16,10 +16,13 @@ type quota struct {
 	state adapt.State
 	meter limit.Meter
 
-	separate bool   // it is one of an account's separate quotas
-	label    string // the provider's name for that one, or ours
-	lastPath string // of the last reply that reported a quota
-	calls    uint8  // counts up to 2, to tell a credential's first call
+	separate  bool   // it is one of an account's separate quotas
+	label     string // the provider's name for that one, or ours
+	partition uint64
+	lastScope *quota // of an account, the separate quota that it last used
+	evicted   bool
+	lastPath  string // of the last reply that reported a quota
+	calls     uint8  // counts up to 2, to tell a credential's first call
 
 	refusing limit.Time // until when calls fail, because the provider's pause is beyond MaxPause
 	suspects *adapt.Suspects
@@ -60,6 +63,7 @@ func (q *quota) restful(now limit.Time) bool {
 }
 
 func (q *quota) forget() {
+	q.evicted, q.lastScope = true, nil
 	delete(q.owner.quotas, q.id)
 	if q.owner.recent == q {
 		q.owner.recent = nil
@@ -105,6 +109,9 @@ func (h *host) account(now limit.Time, r *request) *quota {
 // claimQuotas adds the request's account to t and, last, the separate quota that it draws on, if any.
 func (t *ticket) claimQuotas(now limit.Time, r *request) {
 	account := t.host.account(now, r)
+	if r.blind() && account == &t.host.common && account.state.Blank() && t.host.budget.config.Store == nil {
+		return // it has nothing to say, unless the request comes to wait: see join
+	}
 	t.hold(now, &account.key)
 	if r.blind() {
 		return

@@ -33,6 +33,7 @@ type Budget struct {
 	observers atomic.Pointer[observers]
 
 	hosts    sync.Map // of *host, by name
+	newest   atomic.Pointer[host]
 	busy     sync.Map // the hosts that have waiters, as keys
 	overflow *host
 	joint    map[jointKey]*counter // guarded by overflow's lock

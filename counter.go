@@ -25,6 +25,7 @@ type jointKey struct {
 func newCounter(owner *host, name string, r *rule) *counter {
 	c := &counter{rule: r, limiters: make([]limit.Limiter, len(r.specs))}
 	c.init(c, owner, name)
+	c.CountsCalls = r.ignoreCost
 	for i, spec := range r.specs {
 		c.limiters[i] = limit.New(spec, r.since)
 	}
@@ -38,6 +39,7 @@ func newCounter(owner *host, name string, r *rule) *counter {
 func (c *counter) follow(r *rule) {
 	if c.rule != r && r.since >= c.rule.since {
 		c.rule, c.limiters = r, limit.Retune(c.limiters, r.specs, r.since)
+		c.CountsCalls = r.ignoreCost
 		if c.shared != nil {
 			c.shared.account.Retune(r.specs)
 		}
@@ -46,9 +48,9 @@ func (c *counter) follow(r *rule) {
 
 func (c *counter) units(d limit.Demand) (ahead, cost int) {
 	if c.rule.ignoreCost {
-		return d.CallsAhead, 1
+		return d.Ahead, 1
 	}
-	return d.CostAhead, d.Cost
+	return d.Ahead, d.Cost
 }
 
 // Ready implements queue.Gate.

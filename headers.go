@@ -42,10 +42,10 @@ const (
 )
 
 // read fills v from a response.
-func (v *verdict) read(r *request, resp *http.Response) {
+func (v *verdict) read(r *request, headers *header.Reader, resp *http.Response) {
 	status, reading := resp.StatusCode, &v.reading
 	failure := status >= http.StatusBadRequest
-	reading.Read(resp.Header, failure)
+	headers.Read(reading, resp.Header, failure)
 	v.kind = adapt.Accepted
 	if failure {
 		v.readFailure(status)
@@ -122,7 +122,7 @@ func (v *verdict) consult(r *request, resp *http.Response) {
 	case profile.Final:
 		v.kind, v.repeat = adapt.Accepted, never
 	case profile.Exempt:
-		v.reading.Read(nil, false)
+		v.reading = header.Reading{}
 	}
 	if b := p.Bucket; b != nil && b.Size > 0 && b.Refill > 0 && b.Available >= 0 {
 		v.reading.Add(header.Quota{

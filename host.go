@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/throttle/throttle/internal/adapt"
+	"github.com/throttle/throttle/internal/header"
 	"github.com/throttle/throttle/internal/hostname"
 	"github.com/throttle/throttle/internal/limit"
 	"github.com/throttle/throttle/internal/queue"
@@ -20,6 +21,7 @@ import (
 type host struct {
 	budget  *Budget
 	profile *profile.Profile
+	headers header.Reader
 	binding atomic.Pointer[binding]
 	mu      atomic.Pointer[sync.Mutex]
 	own     sync.Mutex
@@ -58,6 +60,9 @@ func newHost(b *Budget, name string) *host {
 
 // host finds or adds a host. It may have been evicted by the time it is locked.
 func (b *Budget) host(name string) *host {
+	if h := b.newest.Load(); h != nil && h.name() == name { // many programs call only one host
+		return h
+	}
 	if h, ok := b.hosts.Load(name); ok {
 		return h.(*host)
 	}
@@ -72,6 +77,7 @@ func (b *Budget) host(name string) *host {
 			found = other.(*host)
 			return nil
 		}
+		b.newest.Store(found)
 		return found
 	})
 	return found
@@ -188,5 +194,6 @@ func (h *host) restful(now limit.Time) bool {
 
 func (h *host) forget() {
 	h.evicted = true
+	h.budget.newest.CompareAndSwap(h, nil)
 	h.budget.hosts.Delete(h.name())
 }

@@ -32,6 +32,7 @@ type request struct {
 	credential uint64
 	label      string
 	partition  string
+	routed     bool // its route has been seen before
 }
 
 func newRequest(req *http.Request) request {

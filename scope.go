@@ -20,14 +20,14 @@ func (h *host) expectedScope(now limit.Time, account *quota, r *request) *quota 
 	label := r.label
 	if h.routes != nil {
 		route := r.route()
-		find := h.routes.Find
-		if label != "" { // a profile's word yields only to what this very route has shown
-			find = h.routes.FindExact
-		}
-		if learned, ok := find(&route); ok {
+		var learned string
+		if learned, r.routed = h.routes.Find(&route); r.routed {
 			label = learned
-		} else if label == "" {
-			return h.scope(now, account, unexplored, route.Family(), r)
+		} else if label == "" { // a profile's word yields only to what this very route has shown
+			var inferred bool
+			if label, inferred = h.routes.Infer(&route); !inferred {
+				return h.scope(now, account, unexplored, route.Family(), r)
+			}
 		}
 	}
 	return h.labelledScope(now, account, label, r)
@@ -50,6 +50,9 @@ func (h *host) labelledScope(now limit.Time, account *quota, label string, r *re
 
 // scope finds or adds a separate quota. It returns nil if there is no room.
 func (h *host) scope(now limit.Time, account *quota, label string, partition uint64, r *request) *quota {
+	if last := account.lastScope; last != nil && last.label == label && last.partition == partition && !last.evicted {
+		return last
+	}
 	q := h.quota(now, adapt.Mix(account.id+partition, label)&^1, func() string {
 		name := strings.TrimSpace(account.name + " " + label)
 		if partition == 0 {
@@ -62,8 +65,9 @@ func (h *host) scope(now limit.Time, account *quota, label string, partition uin
 		return name + " #" + digest(part)
 	})
 	if q != nil && !q.separate {
-		q.separate, q.label = true, strings.Clone(label)
+		q.separate, q.label, q.partition = true, strings.Clone(label), partition
 	}
+	account.lastScope = q
 	return q
 }
 
@@ -76,7 +80,7 @@ func (h *host) actualScope(now limit.Time, account, expected *quota, r *request,
 	}
 	label := h.labelOf(now, account, holder, r, reply)
 	if label == holder.label {
-		if h.routes != nil && label != unexplored {
+		if h.routes != nil && label != unexplored && !r.routed {
 			route := r.route()
 			h.routes.Learn(&route, label)
 		}

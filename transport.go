@@ -143,7 +143,7 @@ func (c *call) attempt() (resp *http.Response, again bool, err error) {
 }
 
 func (c *call) interpret(resp *http.Response, v *verdict) {
-	v.read(&c.request, resp)
+	v.read(&c.request, &c.ticket.host.headers, resp)
 	if c.Cost != nil {
 		if cost, ok := c.Cost(resp); ok {
 			v.cost = saneCost(cost)

@@ -78,7 +78,7 @@ func (t *ticket) enter(b *Budget, r *request, d *delay) (queued bool) {
 		}
 		t.Arrival = cmp.Or(r.arrival, now)
 		if t.Deadline == 0 {
-			t.Deadline = min(noDeadline, now+min(b.maxWait(r), noDeadline-now))
+			t.Deadline = now + min(b.maxWait(r), noDeadline-now)
 		}
 		hold := t.Try(now)
 		if hold.Line != nil {
@@ -135,6 +135,9 @@ func (t *ticket) join(now limit.Time, r *request, hold queue.Hold, d *delay) (qu
 		return false
 	}
 
+	if account, _, _, _ := t.quotas(); account == nil && r.blind() { // a pause may begin while it waits
+		t.hold(now, &h.common.key)
+	}
 	if r.arrival == 0 {
 		r.arrival = h.budget.arrival(now)
 		t.Arrival = r.arrival

@@ -83,7 +83,7 @@ func (d *door) answered(r *Reply) {
 		return
 	}
 	d.shut = 0
-	if r.Kind == Accepted {
+	if r.Kind == Accepted && d.extra < wideOpen {
 		step, ticks := 1+d.extra/32+uint32(max(0, r.Waiting-64)/16), float64((r.Received-d.opened)/widenEvery)
 		d.extra = max(d.extra, min(d.extra+step, uint32(min(1+ticks+ticks*ticks/8, wideOpen))))
 	}

@@ -88,22 +88,24 @@ type branch struct {
 	votes int8   // children that drew on quota, less those that did not
 }
 
-// Find returns the quota that a route draws on, if that is known.
+// Find returns the quota that a route draws on, if the route has itself been seen.
 func (m *Routes) Find(r *Route) (quota string, ok bool) {
-	for i := r.length - 1; i >= 0; i-- {
-		if b, found := m.get(r.prefixes[i]); found && (b.votes >= 2 || i >= r.length-2) {
+	b, ok := m.get(r.ID())
+	return b.quota, ok
+}
+
+// Infer returns the quota that a new route probably draws on, going by its nearest relatives.
+func (m *Routes) Infer(r *Route) (quota string, ok bool) {
+	for i := r.length - 2; i >= 0; i-- {
+		switch b, found := m.get(r.prefixes[i]); {
+		case !found:
+		case b.votes >= 2 || i == r.length-2:
 			return b.quota, true
-		} else if found && i > 0 && i < r.length-2 && m.disputed(b) {
+		case m.disputed(b):
 			return "", false
 		}
 	}
 	return "", false
-}
-
-// FindExact is Find for a route that has itself been seen.
-func (m *Routes) FindExact(r *Route) (quota string, ok bool) {
-	b, ok := m.get(r.ID())
-	return b.quota, ok
 }
 
 // disputed reports whether what a prefix has shown differs from what the host as a whole has.
@@ -114,9 +116,6 @@ func (m *Routes) disputed(b branch) bool {
 
 // Learn records that a route drew on a quota.
 func (m *Routes) Learn(r *Route, quota string) {
-	if b, found := m.recent[r.ID()]; found && b.quota == quota {
-		return
-	}
 	quota = strings.Clone(quota)
 	m.put(r.ID(), branch{quota: quota})
 	for i := r.length - 2; i >= 0; i-- {

@@ -63,6 +63,9 @@ type traffic struct {
 	begun           bool       // the very first request has been answered
 }
 
+// Blank reports whether s has neither seen a request nor been paused.
+func (s *State) Blank() bool { return s.door.opened == 0 && s.door.until == 0 }
+
 // Ready returns when a request may go and, if that is after now, why not sooner.
 func (s *State) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason) {
 	until, reason := s.door.ready(now, d, &s.traffic)

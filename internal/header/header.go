@@ -60,6 +60,16 @@ func (r *Reading) Spent() bool {
 	return false
 }
 
+// low reports whether some quota may be near enough to its end to hold requests back.
+func (r *Reading) low() bool {
+	for i := range r.Quotas() {
+		if q := &r.quotas[i]; q.Limit < 1 || q.Remaining < q.Limit/2+1 {
+			return true
+		}
+	}
+	return false
+}
+
 // Add appends a quota that was found elsewhere than in headers.
 func (r *Reading) Add(q Quota) {
 	if r.count < MaxQuotas {
@@ -68,46 +78,54 @@ func (r *Reading) Add(q Quota) {
 	}
 }
 
-// Read replaces r with what h says. Only a failure is searched for advice on retrying.
-func (r *Reading) Read(h http.Header, failure bool) {
+// Read is [Reader.Read] for a response whose host is not remembered.
+func (r *Reading) Read(h http.Header, failure bool) { new(Reader).Read(r, h, failure) }
+
+// read takes in the headers of a layout, and reports whether h has them all.
+func (r *Reading) read(h http.Header, l layout) (complete bool) {
 	r.RetryAfter, r.Label, r.Date, r.ShouldRetry, r.count = Moment{}, "", "", "", 0
-	var policies []string
-	cached := false
-	for key, lines := range h {
-		if len(lines) == 0 || len(key) > maxLabel {
-			continue
+	if len(l) == 0 {
+		return true
+	}
+	var q *Quota
+	for i := range l {
+		s := &l[i]
+		lines := h[s.key]
+		if len(lines) == 0 {
+			return false
 		}
-		switch key {
-		case "Date":
-			r.Date = lines[0]
-		case "Age":
-			cached = cached || number(lines[0]) > 0
-		case "X-From-Cache":
-			cached = true
-		default:
-			if field, name := classify(key); field == fieldPolicy {
-				if policies == nil || key == "Ratelimit-Policy" {
-					policies = lines
-				}
-			} else if field != unrelated {
-				r.readField(field, name, lines)
+		if n, plain := digits(lines[0]); plain && len(lines) == 1 && s.field <= fieldReset { // nearly always
+			if q == nil || !s.sameQuota {
+				q = r.quota(s.name)
 			}
+			q.setNumber(s.field, n)
+		} else {
+			r.readField(s.field, s.name, lines)
+			q = nil
 		}
 	}
-	if cached {
-		r.Label, r.Date, r.count = "", "", 0
+	if r.tidy() {
+		r.Date = first(h["Date"])
 	}
-	if r.count > 0 {
-		r.readPolicies(policies)
-		r.tidy()
+	return true
+}
+
+// cached reports whether a response is a stored copy, whose counts are out of date.
+func cached(h http.Header) bool {
+	age := h["Age"]
+	return age != nil && number(first(age)) > 0 || h["X-From-Cache"] != nil
+}
+
+func first(lines []string) string {
+	if len(lines) == 0 {
+		return ""
 	}
-	if failure {
-		r.ReadAdvice(h)
-	}
+	return lines[0]
 }
 
 // ReadAdvice reads whether and when the provider wants a request repeated.
 func (r *Reading) ReadAdvice(h http.Header) {
+	r.Date = first(h["Date"])
 	r.ShouldRetry = strings.ToLower(strings.TrimSpace(cmp.Or(h.Get("X-Should-Retry"), h.Get("Stripe-Should-Retry"))))
 	for _, key := range [...]string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X-Amz-Retry-After"} {
 		if ms := number(h.Get(key)); ms >= 0 {
@@ -118,8 +136,8 @@ func (r *Reading) ReadAdvice(h http.Header) {
 	for _, line := range usable(h["Retry-After"]) {
 		m := ParseMoment(line)
 		if !m.Stated() { // a proxy may have joined repeated lines
-			first, _ := cut(line, ',')
-			m = ParseMoment(first)
+			head, _ := cut(line, ',')
+			m = ParseMoment(head)
 		}
 		if m.Absolute && number(line) >= 0 && m.Value < time.Duration(time.Now().UnixNano())-365*24*time.Hour {
 			m = After(m.Value) // not a Unix time after all, but a huge number of seconds
@@ -140,6 +158,8 @@ func (r *Reading) readField(field field, name Name, lines []string) {
 		switch field {
 		case fieldLabel:
 			r.Label = strings.TrimSpace(line[:min(len(line), maxLabel)])
+		case fieldPolicy:
+			r.readPolicies(line)
 		case fieldCombined:
 			r.readCombined(name, line)
 		case fieldUsedOfSize:
@@ -183,29 +203,28 @@ func (r *Reading) readCombined(name Name, line string) {
 	for i := 0; line != "" && i < maxMembers; i++ {
 		var member string
 		member, line = cut(line, ',')
-		first, params := cut(member, ';')
-		if key, _ := cut(first, '='); len(key) < len(first) {
+		item, params := cut(member, ';')
+		if key, _ := cut(item, '='); len(key) < len(item) {
 			r.quota(name).setParams(member)
-		} else if params != "" && len(first) <= maxLabel {
-			r.quota(Name{Family: name.Family, Unit: unquote(first)}).setParams(params)
-		} else if number(first) >= 0 {
-			r.quota(name).set(fieldLimit, first)
+		} else if params != "" && len(item) <= maxLabel {
+			r.quota(Name{Family: name.Family, Unit: unquote(item)}).setParams(params)
+		} else if number(item) >= 0 {
+			r.quota(name).set(fieldLimit, item)
 		}
 	}
 }
 
 // readPolicies joins each policy to its quota, by name or, in the older drafts, by size.
-func (r *Reading) readPolicies(lines []string) {
-	for _, line := range usable(lines) {
-		for i := 0; line != "" && len(line) <= maxValueBytes && i < maxMembers; i++ {
-			var member string
-			member, line = cut(line, ',')
-			first, params := cut(member, ';')
-			size, name := number(first), unquote(first)
-			for j := range r.Quotas() {
-				if q := &r.quotas[j]; q.Name.Unit == name || size > 0 && q.Limit == size {
-					q.setPolicy(params)
-				}
+func (r *Reading) readPolicies(line string) {
+	for i := 0; line != "" && i < maxMembers; i++ {
+		var member string
+		member, line = cut(line, ',')
+		item, params := cut(member, ';')
+		size, _ := digits(strings.TrimSpace(item))
+		name := unquote(item)
+		for j := range r.Quotas() {
+			if q := &r.quotas[j]; q.Name.Unit == name || size > 0 && q.Limit == float64(size) {
+				q.setPolicy(params)
 			}
 		}
 	}
@@ -234,6 +253,20 @@ func (r *Reading) quota(name Name) *Quota {
 	return q
 }
 
+// setNumber is set for a count or a reset that is a whole number.
+func (q *Quota) setNumber(field field, n int64) {
+	switch field {
+	case fieldLimit:
+		q.Limit = float64(n)
+	case fieldRemaining:
+		q.Remaining = float64(n)
+	case fieldUsed:
+		q.used = float64(n)
+	default:
+		q.Reset = wholeMoment(n)
+	}
+}
+
 func (q *Quota) set(field field, value string) {
 	switch field {
 	case fieldLimit:
@@ -259,7 +292,7 @@ func (q *Quota) setParams(params string) {
 	for params != "" {
 		var param string
 		param, params = cut(params, ';')
-		key, value, _ := strings.Cut(param, "=")
+		key, value := cut(param, '=')
 		switch strings.TrimSpace(key) {
 		case "r", "a", "remaining":
 			q.set(fieldRemaining, value)
@@ -283,8 +316,9 @@ func (q *Quota) setPolicy(params string) {
 	q.Remaining, q.Reset = remaining, reset
 }
 
-// tidy drops the quotas that say nothing, and those that repeat another.
-func (r *Reading) tidy() {
+// tidy drops the quotas that say nothing, and those that repeat another. It reports whether a
+// reset is by the provider's clock.
+func (r *Reading) tidy() (dated bool) {
 	kept := 0
 	for i := range r.Quotas() {
 		q := &r.quotas[i]
@@ -295,7 +329,8 @@ func (r *Reading) tidy() {
 			continue
 		}
 		q.Limit, q.Remaining = min(q.Limit, maxCount), min(q.Remaining, maxCount)
-		if !r.mergeInto(kept, q) {
+		dated = dated || q.Reset.Absolute
+		if kept == 0 || !r.mergeInto(kept, q) {
 			if kept != i {
 				r.quotas[kept] = *q
 			}
@@ -303,6 +338,7 @@ func (r *Reading) tidy() {
 		}
 	}
 	r.count = kept
+	return dated
 }
 
 // mergeInto folds q into one of the first n quotas if that is q in another spelling, as when Kong
@@ -314,8 +350,7 @@ func (r *Reading) mergeInto(n int, q *Quota) bool {
 			twin.Name.Index != q.Name.Index || twin.Limit != q.Limit || twin.Remaining != q.Remaining {
 			continue
 		}
-		// Headers come in no order, so the result must not depend on which was first.
-		if q.Name.Unit > twin.Name.Unit || q.Name.Unit == twin.Name.Unit && q.Name.Family < twin.Name.Family {
+		if twin.Name.Unit == "" { // keep the name that says more
 			*twin, *q = *q, *twin
 		}
 		if !twin.Reset.Stated() {

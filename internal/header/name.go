@@ -18,8 +18,8 @@ const (
 	fieldInterval
 	fieldCombined // a whole quota in one header
 	fieldUsedOfSize
-	fieldPolicy
 	fieldLabel
+	fieldPolicy
 )
 
 // A Name tells the quotas of one reply apart.
@@ -94,6 +94,6 @@ func (n Name) window() time.Duration {
 
 // weighted reports whether a unit names something other than requests.
 func (n Name) weighted() bool {
-	return len(n.Unit) >= len("Cost") && (strings.Contains(n.Unit, "Token") ||
-		strings.Contains(n.Unit, "Point") || strings.Contains(n.Unit, "Cost") || strings.Contains(n.Unit, "Complexity"))
+	return strings.HasSuffix(n.Unit, "okens") || strings.HasSuffix(n.Unit, "oints") ||
+		strings.HasPrefix(n.Unit, "Token") || n.Unit == "Cost" || n.Unit == "Complexity"
 }

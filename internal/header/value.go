@@ -33,11 +33,10 @@ func After(d time.Duration) Moment {
 
 // number reads a finite, non-negative decimal number, or returns Unknown.
 func number(s string) float64 {
-	s = strings.TrimSpace(s)
 	if n, ok := digits(s); ok {
 		return float64(n)
 	}
-	if s == "" || strings.Trim(s, "0123456789.eE+") != "" {
+	if s = strings.TrimSpace(s); s == "" || strings.Trim(s, "0123456789.eE+") != "" {
 		return Unknown
 	}
 	n, err := strconv.ParseFloat(s, 64)
@@ -66,6 +65,9 @@ func digits(s string) (n int64, ok bool) {
 // of seconds, a duration such as 6m0s, or a date.
 func ParseMoment(s string) Moment {
 	s = strings.TrimSpace(s)
+	if n, ok := digits(s); ok {
+		return wholeMoment(n)
+	}
 	switch n := number(s); {
 	case n >= 1e12:
 		return Moment{Value: unix(n / 1e3), Grain: time.Millisecond, Absolute: true}
@@ -85,6 +87,13 @@ func ParseMoment(s string) Moment {
 		return After(d)
 	}
 	return parseDate(s)
+}
+
+func wholeMoment(n int64) Moment {
+	if n >= 1e12 {
+		return Moment{Value: time.Duration(min(n, lastUnix*1e3)) * time.Millisecond, Grain: time.Millisecond, Absolute: true}
+	}
+	return Moment{Value: time.Duration(min(n, lastUnix)) * time.Second, Grain: time.Second, Absolute: n >= 1e9}
 }
 
 func parseDate(s string) Moment {
@@ -127,18 +136,21 @@ func grain(seconds float64) time.Duration {
 
 // cut splits s at the first sep outside double quotes.
 func cut(s string, sep byte) (before, after string) {
-	quoted := false
 	for i := 0; i < len(s); i++ {
-		switch c := s[i]; {
-		case c == '"':
-			quoted = !quoted
-		case c == '\\' && quoted:
-			i++
-		case c == sep && !quoted:
+		if s[i] == sep {
 			return s[:i], s[i+1:]
+		}
+		if s[i] == '"' {
+			for i++; i < len(s) && s[i] != '"'; i++ {
+				if s[i] == '\\' {
+					i++
+				}
+			}
 		}
 	}
 	return s, ""
 }
 
-func unquote(s string) string { return strings.Trim(s, "\" \t") }
+func unquote(s string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(s), `"`), `"`)
+}

@@ -27,8 +27,8 @@ func Seconds(s float64) time.Duration {
 // A Demand is what a request asks of a limit.
 type Demand struct {
 	Cost int
-	// CostAhead and CallsAhead describe the waiters that go first. They are zero except in forecasts.
-	CostAhead, CallsAhead int
+	// Ahead is the cost of the waiters that go first. It is zero except in forecasts.
+	Ahead int
 	// Blind is set if no reply will be seen, so the request is never counted as in flight.
 	Blind bool
 	// Hurry is when the request should stop waiting out of mere caution.

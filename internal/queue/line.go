@@ -21,6 +21,9 @@ type Gate interface {
 
 // A Line is the place where requests wait for one gate.
 type Line struct {
+	// CountsCalls is set if the gate takes 1 for each request, whatever its cost.
+	CountsCalls bool
+
 	gate   Gate
 	id     uint64
 	parked *parking      // nil while nobody waits here
@@ -62,19 +65,15 @@ func (l *Line) Init(gate Gate) { l.gate, l.id = gate, lineCount.Add(1) }
 func (l *Line) Gate() Gate { return l.gate }
 
 // Len returns the number of requests that wait here.
-func (l *Line) Len() int {
-	_, calls := l.ahead(Priorities - 1)
-	return calls
-}
+func (l *Line) Len() int { return l.ahead(Priorities - 1).calls }
 
-func (l *Line) ahead(priority uint8) (cost, calls int) {
-	var sum load
+func (l *Line) ahead(priority uint8) (sum load) {
 	if l.parked != nil {
 		for _, each := range l.parked.load[:priority+1] {
 			sum.add(each, +1)
 		}
 	}
-	return sum.cost, sum.calls
+	return sum
 }
 
 // Dispatch admits the waiters that can go. Call it whenever the gate may have changed its mind.

@@ -82,7 +82,10 @@ func (w *Waiter) Forecast(now limit.Time) Hold {
 	var sure, guess Hold
 	for _, c := range w.Claims {
 		demand := w.demand()
-		demand.CostAhead, demand.CallsAhead = c.Line.ahead(w.Priority)
+		ahead := c.Line.ahead(w.Priority)
+		if demand.Ahead = ahead.cost; c.Line.CountsCalls {
+			demand.Ahead = ahead.calls
+		}
 		until, reason := c.Line.gate.Ready(now, demand)
 		if until <= now {
 			if c.Line.parked == nil {
