@@ -6,6 +6,7 @@ import (
 	"github.com/throttle/throttle/internal/adapt"
 	"github.com/throttle/throttle/internal/header"
 	"github.com/throttle/throttle/internal/limit"
+	"github.com/throttle/throttle/internal/route"
 )
 
 // A quota holds what replies have taught about one account at one host, or about one of that
@@ -25,7 +26,7 @@ type quota struct {
 	calls     uint8  // counts up to 2, to tell a credential's first call
 
 	refusing limit.Time // until when calls fail, because the provider's pause is beyond MaxPause
-	suspects *adapt.Suspects
+	suspects *route.Suspects
 	told     float32      // the learned limit that observers last heard of
 	shared   *sharedPause // see sharing
 }
@@ -216,18 +217,18 @@ func (q *quota) blames(r *request, v *verdict) bool {
 	if v.kind == adapt.Lost || v.kind == adapt.Accepted && q.suspects == nil || v.kind != adapt.Accepted && v.local {
 		return false
 	}
-	route := r.route()
-	url := adapt.Mix(adapt.Mix(route.ID(), r.http.URL.Path), r.http.URL.RawQuery)
+	path := r.route()
+	url := route.Mix(route.Mix(path.ID(), r.http.URL.Path), r.http.URL.RawQuery)
 	if v.kind == adapt.Accepted {
-		if !q.suspects.Accepted(url, route.ID()) {
+		if !q.suspects.Accepted(url, path.ID()) {
 			q.suspects = nil
 		}
 		return false
 	}
 	if q.suspects == nil {
-		q.suspects = new(adapt.Suspects)
+		q.suspects = new(route.Suspects)
 	}
-	return q.suspects.Rejected(url, route.ID())
+	return q.suspects.Rejected(url, path.ID())
 }
 
 // quotas returns the claims that claimQuotas added.

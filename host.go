@@ -6,11 +6,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/throttle/throttle/internal/adapt"
 	"github.com/throttle/throttle/internal/header"
 	"github.com/throttle/throttle/internal/hostname"
 	"github.com/throttle/throttle/internal/limit"
 	"github.com/throttle/throttle/internal/queue"
+	"github.com/throttle/throttle/internal/route"
 	"github.com/throttle/throttle/profile"
 )
 
@@ -32,7 +32,7 @@ type host struct {
 	queue     queue.Queue
 	quotas    map[uint64]*quota // of credentials, and of their separate quotas
 	recent    *quota            // the credential that was last used
-	routes    *adapt.Routes     // nil until the host has shown separate quotas
+	routes    *route.Table      // nil until the host has shown separate quotas
 	strangers strangers
 	discovery *discovery
 	allowance allowance
@@ -161,7 +161,7 @@ func (h *host) counter(b *binding, i int) *counter {
 // jointCounter returns the counter of a By key, for a host that has joined.
 func (h *host) jointCounter(now limit.Time, r *rule, by string) *counter {
 	b := h.budget
-	id := jointKey{r.id, adapt.Hash(by) | 1}
+	id := jointKey{r.id, route.Hash(by) | 1}
 	c := b.joint[id]
 	create := func(name string) *counter {
 		c = newCounter(b.overflow, r.id+"#"+name, r)

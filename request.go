@@ -6,9 +6,9 @@ import (
 	"net/url"
 	"sync"
 
-	"github.com/throttle/throttle/internal/adapt"
 	"github.com/throttle/throttle/internal/hostname"
 	"github.com/throttle/throttle/internal/limit"
+	"github.com/throttle/throttle/internal/route"
 	"github.com/throttle/throttle/profile"
 )
 
@@ -50,7 +50,7 @@ func (r *request) origin() string {
 	return scheme + "://" + hostname.Canonical(r.host)
 }
 
-func (r *request) route() adapt.Route { return adapt.NewRoute(r.http.Method, r.http.URL.Path) }
+func (r *request) route() route.Route { return route.Of(r.http.Method, r.http.URL.Path) }
 
 // identify works out whose request this is. It may call a user's profile, so no lock is held.
 func (r *request) identify(h *host) {
@@ -58,7 +58,7 @@ func (r *request) identify(h *host) {
 		r.profile = h.budget.profileFor(hostname.Canonical(r.host))
 	}
 	r.credential = 0
-	r.secrets(func(secret string) { r.credential = adapt.Mix(r.credential, secret) | 1 })
+	r.secrets(func(secret string) { r.credential = route.Mix(r.credential, secret) | 1 })
 	if r.blind() {
 		return
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -16,7 +15,7 @@ import (
 type rule struct {
 	id          string
 	label       string // what tells its counter from the host's others; "" for the plain host rule
-	route       *route
+	route       *pattern
 	by          func(*http.Request) string
 	specs       []limit.Spec
 	maxInFlight int
@@ -80,7 +79,7 @@ func (s *ruleSet) add(r Rule, old *ruleSet, now limit.Time) error {
 		c.label = r.Route
 	}
 	if r.Route != "" {
-		if c.route, err = newRoute(r.Route); err != nil {
+		if c.route, err = newPattern(r.Route); err != nil {
 			return fmt.Errorf("Route: %w", err)
 		}
 	}
@@ -100,42 +99,4 @@ func newRule(id string, specs []limit.Spec, now limit.Time) *rule {
 		}
 	}
 	return r
-}
-
-// A route matches requests as a ServeMux does.
-type route struct {
-	mux     http.ServeMux
-	pattern string
-}
-
-func newRoute(pattern string) (r *route, err error) {
-	fields := strings.Fields(pattern)
-	if len(fields) == 0 || !strings.HasPrefix(fields[len(fields)-1], "/") {
-		return nil, errors.New(`want a pattern such as "/search/" or "GET /users/{id}", with no host`)
-	}
-	if len(fields) == 2 {
-		fields[0] = strings.ToUpper(fields[0])
-	}
-	defer func() { // ServeMux has no other way to report a bad pattern
-		if p := recover(); p != nil {
-			r, err = nil, fmt.Errorf("%v", p)
-		}
-	}()
-	r = &route{pattern: strings.Join(fields, " ")}
-	r.mux.Handle(r.pattern, http.NotFoundHandler())
-	// A pattern for everything else spares the mux its costly search for other methods.
-	if _, covered := r.mux.Handler(&http.Request{Method: "ANY", URL: &url.URL{Path: "/"}}); covered == "" {
-		r.mux.Handle("/", http.NotFoundHandler())
-	}
-	return r, nil
-}
-
-func (r *route) matches(req *http.Request) bool {
-	if req.Method == "" {
-		get := *req
-		get.Method = http.MethodGet
-		req = &get
-	}
-	_, pattern := r.mux.Handler(req)
-	return pattern == r.pattern
 }

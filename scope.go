@@ -7,6 +7,7 @@ import (
 
 	"github.com/throttle/throttle/internal/adapt"
 	"github.com/throttle/throttle/internal/limit"
+	"github.com/throttle/throttle/internal/route"
 )
 
 // This file works out which of an account's separate quotas a request draws on. Until a host shows
@@ -19,14 +20,14 @@ const unexplored = "(unexplored)"
 func (h *host) expectedScope(now limit.Time, account *quota, r *request) *quota {
 	label := r.label
 	if h.routes != nil {
-		route := r.route()
+		path := r.route()
 		var learned string
-		if learned, r.routed = h.routes.Find(&route); r.routed {
+		if learned, r.routed = h.routes.Find(&path); r.routed {
 			label = learned
 		} else if label == "" { // a profile's word yields only to what this very route has shown
 			var inferred bool
-			if label, inferred = h.routes.Infer(&route); !inferred {
-				return h.scope(now, account, unexplored, route.Family(), r)
+			if label, inferred = h.routes.Infer(&path); !inferred {
+				return h.scope(now, account, unexplored, path.Family(), r)
 			}
 		}
 	}
@@ -36,11 +37,11 @@ func (h *host) expectedScope(now limit.Time, account *quota, r *request) *quota 
 func (h *host) labelledScope(now limit.Time, account *quota, label string, r *request) *quota {
 	var partition uint64
 	if r.partition != "" {
-		partition = adapt.Hash(r.partition)
+		partition = route.Hash(r.partition)
 	}
 	if r.profile.PerRoute {
-		route := r.route()
-		partition += route.ID()
+		path := r.route()
+		partition += path.ID()
 	}
 	if label == "" && partition == 0 {
 		return nil
@@ -53,14 +54,14 @@ func (h *host) scope(now limit.Time, account *quota, label string, partition uin
 	if last := account.lastScope; last != nil && last.label == label && last.partition == partition && !last.evicted {
 		return last
 	}
-	q := h.quota(now, adapt.Mix(account.id+partition, label)&^1, func() string {
+	q := h.quota(now, route.Mix(account.id+partition, label)&^1, func() string {
 		name := strings.TrimSpace(account.name + " " + label)
 		if partition == 0 {
 			return name
 		}
 		part := r.partition
 		if r.profile.PerRoute || label == unexplored {
-			part += adapt.Template(r.http.Method, r.http.URL.Path)
+			part += route.Template(r.http.Method, r.http.URL.Path)
 		}
 		return name + " #" + digest(part)
 	})
@@ -81,18 +82,18 @@ func (h *host) actualScope(now limit.Time, account, expected *quota, r *request,
 	label := h.labelOf(now, account, holder, r, reply)
 	if label == holder.label {
 		if h.routes != nil && label != unexplored && !r.routed {
-			route := r.route()
-			h.routes.Learn(&route, label)
+			path := r.route()
+			h.routes.Learn(&path, label)
 		}
 		return expected
 	}
 
 	if h.routes == nil {
-		h.routes = new(adapt.Routes)
+		h.routes = new(route.Table)
 		h.moveReports(now, account, holder, r)
 	}
-	route := r.route()
-	h.routes.Learn(&route, label)
+	path := r.route()
+	h.routes.Learn(&path, label)
 	if holder.label == "" || holder.label == unexplored { // its waiters may belong elsewhere too
 		h.queue.Dissolve(now, &holder.Line)
 	}
@@ -125,7 +126,7 @@ func (h *host) labelOf(now limit.Time, account, holder *quota, r *request, reply
 	heldUnit, heldSize, held := holder.state.Smallest()
 	twin := h.labelledScope(now, account, label, r)
 	if held && heldUnit == unit && heldSize == size || twin != nil && !twin.describes(r, reply) {
-		label += " #" + digest(adapt.Template(r.http.Method, r.http.URL.Path)) // as large as another, yet not it
+		label += " #" + digest(route.Template(r.http.Method, r.http.URL.Path)) // as large as another, yet not it
 	}
 	return label
 }
@@ -137,7 +138,7 @@ func sizeLabel(unit string, size float64) string {
 
 func (q *quota) describes(r *request, reply *adapt.Reply) bool {
 	ok := q.state.Describes(reply, func() bool {
-		this, last := adapt.NewRoute("", r.http.URL.Path), adapt.NewRoute("", q.lastPath)
+		this, last := route.Of("", r.http.URL.Path), route.Of("", q.lastPath)
 		return this.ID() == last.ID()
 	})
 	if ok {
@@ -156,7 +157,7 @@ func (h *host) moveReports(now limit.Time, account, from *quota, r *request) {
 	if to := h.labelledScope(now, account, label, r); to != nil {
 		from.state.HandOver(&to.state)
 		to.lastPath = from.lastPath
-		route := adapt.NewRoute("", from.lastPath)
-		h.routes.Learn(&route, label)
+		path := route.Of("", from.lastPath)
+		h.routes.Learn(&path, label)
 	}
 }

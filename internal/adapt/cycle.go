@@ -21,7 +21,7 @@ type cycle struct {
 
 	wasted   time.Duration // in all
 	last     limit.Time    // when the last cycle began
-	accepted uint32        // and how many had been accepted by then
+	accepted int64         // and how many had been accepted by then
 }
 
 // tolerableWaste is the share of a cycle that may be lost before gliding is the better way.
@@ -65,7 +65,9 @@ func (c *cycle) untimed(h *header.Quota, full bool, size float64, r *Reply, t *t
 func (c *cycle) probable() time.Duration { return cmp.Or(c.likely, c.period) }
 
 // jitter returns a margin for requests that overtake each other.
-func (c *cycle) jitter(t *traffic) time.Duration { return min(t.quickest, c.period/8) }
+func (c *cycle) jitter(t *traffic) time.Duration {
+	return min(t.quickest, c.period/8, 150*time.Millisecond)
+}
 
 // over returns when what has been sent by now will probably have come back.
 func (c *cycle) over(now limit.Time, t *traffic) limit.Time {

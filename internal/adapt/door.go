@@ -15,23 +15,25 @@ type door struct {
 	stirred  limit.Time    // when a request last left or was answered
 	opened   limit.Time    // when the very first one left
 	patience time.Duration // if set, the silence that counts as acceptance
-	cut      uint32        // the last request sent before the door shut
-	out      uint32        // requests since then that await a reply
-	extra    uint32        // how many more than one may be out
+	cut      int64         // the last request sent before the door shut
+	out      int64         // requests since then that await a reply
+	extra    int64         // how many more than one may be out
 }
 
 const (
 	// shortestPause follows a rejection that names no time, and keeps Retry-After: 0 from spinning.
 	shortestPause = 50 * time.Millisecond
-	// longestGuess bounds the pauses between probes of a provider that refuses everything.
+	// longestGuess bounds a wait for quota whose return nobody has announced.
 	longestGuess = 30 * time.Second
+	// longestProbe bounds the pauses between probes of a provider that refuses everything. It is long
+	// enough to get out of a window that counts the probes too.
 	longestProbe = 2 * time.Minute
 	// longestWindow is how long 503s may last and still be taken for a closed window.
 	longestWindow = 75 * time.Second
 
 	// With no reply for this long, twice as many requests may be out, so that a slow or hanging
 	// one holds nobody for long.
-	firstPatience = 400 * time.Millisecond
+	firstPatience = 340 * time.Millisecond
 	probePatience = 2 * time.Second
 	laterPatience = 100 * time.Millisecond
 
@@ -72,7 +74,8 @@ func (d *door) take(now limit.Time) {
 	d.stirred = now
 }
 
-// answered widens the door, faster the wider it is.
+// answered widens the door: faster the wider it is, and faster for a long queue, which has more
+// to lose by caution.
 func (d *door) answered(r *Reply) {
 	if !r.After(d.cut) {
 		return
@@ -84,8 +87,8 @@ func (d *door) answered(r *Reply) {
 	}
 	d.shut = 0
 	if r.Kind == Accepted && d.extra < wideOpen {
-		step, ticks := 1+d.extra/32+uint32(max(0, r.Waiting-64)/16), float64((r.Received-d.opened)/widenEvery)
-		d.extra = max(d.extra, min(d.extra+step, uint32(min(1+ticks+ticks*ticks/8, wideOpen))))
+		step, ticks := 1+d.extra/32+int64(max(0, r.Waiting-64)/16), float64((r.Received-d.opened)/widenEvery)
+		d.extra = max(d.extra, min(d.extra+step, int64(min(1+ticks+ticks*ticks/8, wideOpen))))
 	}
 	if d.until > 0 { // from here on the learner or the reported quota sets the pace
 		d.extra = wideOpen
@@ -131,6 +134,7 @@ func (d *door) rejected(r *Reply, phase phase, react reaction, t *traffic) {
 	case phase == again && !r.Alone:
 		rest = max(rest, nextProbe(now-d.shut))
 	}
+	// Windows have round lengths, so a probe just after one is the likeliest to be on time.
 	if mark := react.origin + roundSpanAfter(now-react.origin)*201/200 - now; phase == again && mark > 0 && mark < rest+rest/3 {
 		rest = mark
 	}

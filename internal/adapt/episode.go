@@ -15,9 +15,10 @@ type episode struct {
 	blur       time.Duration // how much later than end the provider may have reopened
 	stated     time.Duration // how long it said to stay away
 	rejections float64
+	shed       bool // it began with a bare 503
 
 	// The requests from the first that was rejected to the last that was sent before we knew.
-	firstSerial, lastSerial uint32
+	firstSerial, lastSerial int64
 	firstSent, lastSent     limit.Time
 
 	roundTrip time.Duration // of a rejection, which is quick even where the work is slow
@@ -29,6 +30,12 @@ type episode struct {
 // closure reports whether the provider stayed closed for a good part of the time.
 func (e *episode) closure() bool {
 	return e.end-e.began > max((e.began-e.start)/8, 4*e.roundTrip, 2*shortestPause)
+}
+
+// curt reports whether the provider stated the shortest pause that it can, after a run that was not
+// much longer. That may be far more than it needed.
+func (e *episode) curt() bool {
+	return e.stated > 0 && e.stated <= 1500*time.Millisecond && e.stated > (e.began-e.start)/8
 }
 
 // mean returns what was accepted each second from the end of the episode before to the end of this

@@ -35,14 +35,14 @@ type glide struct {
 }
 
 type moment struct {
-	serial uint32
+	serial int64
 	at     limit.Time
 	used   float64
 }
 
 // since returns how many requests were sent from m to r, and how fast.
 func (m moment) since(r *Reply) (requests, seconds float64) {
-	return float64(int32(r.Serial - m.serial)), max(r.Sent-m.at, time.Microsecond).Seconds()
+	return float64(r.Serial - m.serial), max(r.Sent-m.at, time.Microsecond).Seconds()
 }
 
 const (
@@ -177,7 +177,9 @@ func (g *glide) observe(used float64, q *quota, r *Reply, t *traffic) {
 		g.raise(2, progress/took)
 	case progress < 2*half:
 		return
-	case q.cycle.stated && g.peak > 0.85*target: // keep to the policy
+	case q.cycle.stated && g.peak > 0.75*target: // keep to the policy
+	case progress/took < 0.9*g.floor && !g.safe() && g.held >= r.Sent: // the count has held us below the safe pace
+		g.ceiling, g.rate, g.proven = g.rate, g.floor, g.floor
 	default:
 		if g.peak < 0.9*target {
 			g.ceiling *= 1.02

@@ -151,14 +151,14 @@ func (l *learner) begin(r *Reply, t *traffic) {
 	last := l.episode
 	l.noise.weigh(&last, l.before, l.plan)
 	l.cap.begin(&last, r, l.run.accepted)
-	if l.plan.rate > 1.05*last.mean() && l.run.accepted <= l.plan.stretch {
+	if l.burst.size < 16 && l.plan.rate > 1.05*last.mean() && l.run.accepted <= l.plan.stretch {
 		l.burst.size *= 1.5 // what looked like a sustained pace was a burst
 	}
 	l.before = l.plan
 	l.episode = episode{
 		run: l.run, number: last.number + 1, since: last.end, began: r.Received,
 		firstSerial: r.Serial, lastSerial: t.sent, firstSent: r.Sent, lastSent: t.lastSent,
-		roundTrip: r.latency(), crowd: float64(r.Crowd),
+		shed: r.Kind == Shed, roundTrip: r.latency(), crowd: float64(r.Crowd),
 		speed: float64(r.Crowd+1) / max(cmp.Or(t.latency, r.Received-t.since), r.latency(), time.Microsecond).Seconds(),
 	}
 	if l.episode.accepted--; last.number == 0 {
@@ -184,8 +184,15 @@ func (l *learner) decide(t *traffic) {
 		l.plan = plan{}
 	case l.cap.decide(e, l.before.rate), l.noise.proven(e, l.before):
 		l.plan = reopening(e, e.speed)
+	case e.shed && l.before.rate == 0 && e.accepted > 64 && e.rejections <= 1+e.crowd/4 && !e.closure():
+		// Scattered 503s are faults, or a limit just below our speed. Easing off a little tells which.
+		l.plan = easing(e)
+		l.noise.summit = e.speed
 	case e.number == 1 && e.rejections >= 8 && e.overflow() > 0 && e.stated <= 2*time.Second:
 		l.plan = rough(0.8*e.overflow(), e.accepted/4)
+	case e.number == 1 && e.rejections >= 3 && e.curt():
+		// Each episode costs a whole second, so come at the limit from below.
+		l.plan = rough(e.speed/2, e.speed/2)
 	case e.number == 1, l.window.again(e), l.before.rate == 0 && (e.idled || !l.noise.dense()):
 		l.plan = reopening(e, cautiousSpeed(e))
 	case e.number == 2 && l.window.trickles(e):

@@ -79,5 +79,5 @@ func (n *noise) proven(e *episode, before plan) bool {
 // unmoved reports whether rejections are about as common as before, although we are much slower.
 func (n *noise) unmoved(e *episode, before plan) bool {
 	change := e.rejections / (e.accepted + 1) / (n.rejections / (n.accepted + 1))
-	return before.rate > 0 && before.rate < farBelow*n.summit && !e.idled && change > 0.4 && change < 6
+	return before.rate > 0 && before.rate <= farBelow*n.summit && !e.idled && change > 0.4 && change < 6
 }

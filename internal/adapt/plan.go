@@ -27,8 +27,10 @@ const (
 	requestsPerRejection = 360
 	// margin is how far under the measured rate we hold.
 	margin = 0.015
-	// longestHold is how long a confirmed rate is held even if its test cost next to nothing.
-	longestHold = 22 * time.Second
+	// Each confirmation adds holdStep to the time for which a rate is held, up to longestHold, even
+	// if its tests cost next to nothing.
+	holdStep    = 6 * time.Second
+	longestHold = 40 * time.Second
 	// A plan ends once the pace has grown this many times over with no rejection.
 	liftedAt = 64
 	// roughSlope is the slope for a rate that may be far too low.
@@ -63,14 +65,20 @@ func (p *plan) retest(sent, burst float64) {
 // reopening is the plan when no rate is known: a quick ramp, which finds the limit again if there
 // is one and costs little if there is none.
 func reopening(e *episode, from float64) plan {
-	doubling := min(max(2*e.roundTrip, 20*time.Millisecond), time.Second)
+	doubling := min(max(3*e.roundTrip, 20*time.Millisecond), time.Second)
 	return plan{from: max(from, 1/doubling.Seconds()), doubling: doubling}
 }
 
 // cautiousSpeed returns the pace at which to reopen: the more of those in flight were rejected,
 // the further over the limit we were.
 func cautiousSpeed(e *episode) float64 {
-	return e.speed * math.Pow(max(0, 1-(e.rejections-1)/(e.crowd+1)), 4)
+	return e.speed * math.Pow(max(0, 1-(e.rejections-1)/(e.crowd+1)), 8)
+}
+
+// easing is the plan that holds a little under the speed at which an episode began.
+func easing(e *episode) plan {
+	rate := farBelow * e.speed
+	return plan{rate: rate, basis: rate, evidence: requestsPerRejection, stretch: 64, scale: requestsPerRejection, slope: roughSlope}
 }
 
 // rough is the plan for a rate that is only a guess.
@@ -80,6 +88,9 @@ func rough(rate, evidence float64) plan {
 
 // measured is the plan after an episode that followed another.
 func measured(e *episode, before plan, b burst) plan {
+	if e.curt() {
+		return afterCurtPause(e, b)
+	}
 	p, owed := estimate(e, before, b)
 	p.basis, p.upsets = p.rate, before.upsets*0.75
 	if p.rate < farBelow*before.rate { // the limit has fallen
@@ -117,11 +128,24 @@ func measured(e *episode, before plan, b burst) plan {
 	if e.stated <= 2*time.Second {
 		paid = max(paid, 30*e.stated.Seconds()*p.rate)
 	}
-	p.stretch = max(paid, p.rate*longestHold.Seconds()*min(1, p.confirmed/3))
+	p.stretch = max(paid, p.rate*min(p.confirmed*holdStep.Seconds(), longestHold.Seconds()))
 	if p.confirmed == 0 {
 		p.stretch = min(p.stretch, 6*p.evidence, 2*requestsPerRejection)
 	}
-	p.stretch = max(p.stretch, p.upsets*requestsPerRejection)
+	p.stretch = max(p.stretch, 2*p.upsets*requestsPerRejection)
+	return p
+}
+
+// afterCurtPause is the plan when the mean is spoiled by a pause that may have been far too long.
+// Another episode would cost as much again, so it aims low, and holds for a while once the run has
+// been long enough to tell.
+func afterCurtPause(e *episode, b burst) plan {
+	sending := e.accepted / (e.began - e.start + 1).Seconds()
+	rate := max(e.mean(), min(max(e.sustained(b), sending/2), 0.9*sending, e.speed))
+	p := rough(rate, max(e.accepted, rate/2))
+	if e.accepted > 2*b.size {
+		p.basis, p.stretch = rate, 8*rate
+	}
 	return p
 }
 
@@ -141,9 +165,6 @@ func estimate(e *episode, before plan, b burst) (p plan, owed float64) {
 	case early && before.evidence > 4*e.accepted && e.rejections < 3 && e.stated == 0 && !e.closure() && p.rate < held:
 		// If the limit has fallen, the next episodes will take the rate the rest of the way.
 		p.rate, p.evidence, owed = max(p.rate, 0.8*held), before.evidence/2, before.stretch-e.accepted
-	case e.stated > 0 && e.stated <= 1500*time.Millisecond && e.stated > (e.began-e.start)/8:
-		// The shortest pause that can be stated may be far longer than was needed, which spoils the mean.
-		p.rate = max(p.rate, 0.8*before.rate, math.Sqrt(p.rate*min(e.speed, e.accepted/(e.began-e.start+1).Seconds())))
 	}
 	return p, owed
 }

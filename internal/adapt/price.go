@@ -25,8 +25,8 @@ type anchor struct {
 	left     float64
 	sent     limit.Time
 	expires  limit.Time // when quota may have come back unseen
-	finished uint32     // requests that had ended when it was sent
-	replies  uint32     // since
+	finished int64      // requests that had ended when it was sent
+	replies  int64      // since
 	units    float64    // of those replies
 }
 

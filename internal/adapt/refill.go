@@ -70,7 +70,7 @@ func (f *refill) fromReset(used, blur float64, at reset) {
 type rise struct {
 	left   float64
 	sent   limit.Time
-	serial uint32 // the last request sent before it arrived
+	serial int64 // the last request sent before it arrived
 }
 
 // fromRise takes in a reading with no reset. What we have spent since an earlier one, plus the
@@ -83,7 +83,7 @@ func (f *refill) fromRise(left float64, full bool, r *Reply, t *traffic) {
 		}
 		return
 	}
-	if spent := int32(r.Serial - r.Crowd - f.rise.serial); spent > 0 && r.Received > f.rise.sent {
+	if spent := r.Serial - r.Crowd - f.rise.serial; spent > 0 && r.Received > f.rise.sent {
 		f.guess((left - f.rise.left - 1 + float64(spent)) / (r.Received - f.rise.sent).Seconds())
 	}
 }

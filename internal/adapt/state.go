@@ -49,20 +49,6 @@ type State struct {
 	learner *learner // nil until a request is rejected
 }
 
-// traffic counts requests and times their replies.
-type traffic struct {
-	sent            uint32
-	flying          uint32
-	accepted        uint32        // since the last idle spell
-	latency         time.Duration // smoothed, of accepted requests
-	since, lastSent limit.Time    // of the present job
-	quickest        time.Duration
-	size            float64    // of a reported quota that has run out, or 0
-	troubled        limit.Time // when a request was last turned away
-	record          uint32     // the most requests at once that have all been accepted
-	begun           bool       // the very first request has been answered
-}
-
 // Blank reports whether s has neither seen a request nor been paused.
 func (s *State) Blank() bool { return s.door.opened == 0 && s.door.until == 0 }
 
@@ -90,6 +76,9 @@ func (s *State) Take(now limit.Time, d limit.Demand) limit.Mark {
 	t := &s.traffic
 	if s.learner != nil && !s.learner.take(now, s.door.until, t) {
 		s.learner = nil
+		if now-t.lastSent > forgetAfter { // the limit may still be there, so start gently again
+			s.door = door{cut: t.sent}
+		}
 	}
 	if now-max(t.lastSent, s.door.until) > idleAfter+t.latency {
 		t.accepted, t.record, t.since = 0, 0, now
@@ -109,26 +98,9 @@ func (s *State) Take(now limit.Time, d limit.Demand) limit.Mark {
 	return mark
 }
 
-// idleAfter is the silence after which traffic counts as a new job.
-const idleAfter = 2 * time.Minute
-
 // Finish records the end of a request that Take admitted.
 func (s *State) Finish(r *Reply) {
-	t := &s.traffic
-	t.flying--
-	t.begun = t.begun || r.Serial == 1
-	if r.Kind == Accepted {
-		t.accepted++
-		t.latency = smooth(t.latency, r.latency())
-		if t.quickest == 0 || r.latency() < t.quickest {
-			t.quickest = r.latency()
-		}
-		if t.troubled < r.Sent {
-			t.record = max(t.record, r.Crowd+1)
-		}
-	} else if r.Kind != Lost {
-		t.troubled = r.Received
-	}
+	s.traffic.finish(r)
 	if s.reports != nil {
 		s.reports.land(r)
 	}
@@ -270,11 +242,4 @@ func (s *State) Reports(now limit.Time) []Report {
 		all = append(all, q.report(now))
 	}
 	return all
-}
-
-func smooth(mean, sample time.Duration) time.Duration {
-	if mean == 0 {
-		return sample
-	}
-	return mean + (sample-mean)/8
 }

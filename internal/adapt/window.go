@@ -22,7 +22,7 @@ type window struct {
 	stated bool          // the provider named the end of the closure
 
 	owed    float64 // requests to send before the next test
-	trial   uint32  // the request that went early as a test, or 0
+	trial   int64   // the request that went early as a test, or 0
 	strikes int     // rejections that the span should have prevented
 }
 
@@ -120,8 +120,10 @@ func (w *window) rejected(r *Reply, phase phase) bool {
 	case r.Serial == w.trial:
 		w.owed, w.trial, w.strikes = max(requestsPerRejection, longestHold.Seconds()*w.rate()), 0, 0
 	case phase == first:
-		w.origin, w.span = r.Sent-w.log.Span, 0
-		w.strikes++
+		w.origin, w.owed = r.Sent-w.log.Span, min(w.owed, float64(w.log.Size))
+		if w.strikes++; r.Pause > 0 {
+			w.span = 0
+		}
 	case phase == again:
 		w.span = 0
 	}

@@ -27,6 +27,8 @@ func Random(seed uint64) Scenario {
 		s.Workers = min(500, max(s.Workers, int(2*rate*(s.Network+s.Work).Seconds())+1))
 	}
 
+	s.Calls = min(s.Calls, s.Workers*int(24*time.Hour/(s.Network+s.Work))) // Run stops after two days
+
 	window := []time.Duration{1, 2, 5, 10, 15, 30, 60, 60}[r.IntN(8)] * time.Second
 	for rate*window.Seconds() < 2 {
 		window *= 2

@@ -37,12 +37,12 @@ type Demand struct {
 
 // A Mark is a request's place among those that one limit has admitted.
 type Mark struct {
-	Serial uint32 // counts up from 1, and wraps
-	Crowd  uint32 // how many others were in flight
+	Serial int64 // counts up from 1
+	Crowd  int64 // how many others were in flight
 }
 
 // After reports whether the request was admitted later than the one with the given serial.
-func (m Mark) After(serial uint32) bool { return int32(m.Serial-serial) > 0 }
+func (m Mark) After(serial int64) bool { return m.Serial > serial }
 
 // A Reason says what holds a request.
 type Reason uint8

@@ -1,4 +1,4 @@
-package adapt
+package route
 
 // Suspects tells a URL that is always rejected from a limit on the whole host. The sign is that it
 // is rejected again after other URLs have been accepted, and is never accepted itself.
