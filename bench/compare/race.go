@@ -1,0 +1,48 @@
+package compare
+
+import (
+	"testing"
+
+	"github.com/throttle/throttle/internal/arena"
+)
+
+// A Race is the scores on one scenario. Ours comes first.
+type Race struct {
+	Scenario string
+	Scores   []Score
+}
+
+// A Score is one client's mean pace and rejections over several seeds, and its worst failures.
+type Score struct {
+	Client string
+	arena.Result
+}
+
+// Run races every client on every scenario.
+func Run(t *testing.T, scenarios []arena.Scenario, seeds int) []Race {
+	races := make([]Race, len(scenarios))
+	t.Run("race", func(t *testing.T) {
+		for i, s := range scenarios {
+			t.Run(s.Name, func(t *testing.T) {
+				t.Parallel()
+				races[i].Scenario = s.Name
+				for _, c := range clients(s) {
+					races[i].Scores = append(races[i].Scores, score(t, s, c, seeds))
+				}
+			})
+		}
+	})
+	return races
+}
+
+func score(t *testing.T, s arena.Scenario, c arena.Client, seeds int) Score {
+	total := Score{Client: c.Name}
+	for range seeds {
+		s.Seed++
+		r := arena.Run(t, s, c)
+		total.Pace += r.Pace / float64(seeds)
+		total.Rejected += r.Rejected / float64(seeds)
+		total.Failed = max(total.Failed, r.Failed)
+	}
+	return total
+}
