@@ -1,0 +1,160 @@
+package speed
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/failsafe-go/failsafe-go/failsafehttp"
+	"github.com/failsafe-go/failsafe-go/ratelimiter"
+	"github.com/hashicorp/go-retryablehttp"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/internal/arena"
+	"github.com/throttle/throttle/promthrottle"
+)
+
+// A trip is one kind of request through a Transport.
+type trip struct {
+	name       string
+	dialect    arena.Dialect
+	host, path string // a provider's own host selects its profile
+	anonymous  bool   // its keys are hosts, not credentials
+	rules      []throttle.Rule
+	prometheus bool
+}
+
+var trips = []trip{
+	{name: "no quota headers", dialect: silent, anonymous: true},
+
+	{name: "dialect X-RateLimit", dialect: arena.Epoch},
+	{name: "dialect GitHub", dialect: arena.GitHub},
+	{name: "dialect IETF triple", dialect: arena.Delta},
+	{name: "dialect IETF structured", dialect: arena.Structured},
+	{name: "dialect OpenAI", dialect: openAI},
+	{name: "dialect Anthropic", dialect: anthropic},
+	{name: "dialect Discord", dialect: discord},
+	{name: "dialect Shopify", dialect: arena.Shopify},
+
+	{name: "profile GitHub", dialect: arena.GitHub, host: "api.github.com", path: "/repos/golang/go/issues"},
+	{name: "profile OpenAI", dialect: openAI, host: "api.openai.com", path: "/v1/responses"},
+	{name: "profile Anthropic", dialect: anthropic, host: "api.anthropic.com", path: "/v1/messages"},
+	{name: "profile Discord", dialect: discord, host: "discord.com", path: "/api/v10/channels/1234567890/messages"},
+	{name: "profile Shopify", dialect: arena.Shopify, host: "shop.myshopify.com", path: "/admin/api/2026-01/orders.json"},
+	{name: "profile Stripe", dialect: silent, host: "api.stripe.com", path: "/v1/customers/cus_9s6XKzkNRiz8i3"},
+	{name: "profile Slack", dialect: silent, host: "slack.com", path: "/api/conversations.list"},
+	{name: "profile Google", dialect: silent, host: "www.googleapis.com", path: "/drive/v3/files"},
+	{name: "profile AWS", dialect: silent, host: "sqs.us-east-1.amazonaws.com", path: "/"},
+
+	{name: "token bucket", dialect: silent, anonymous: true, rules: everyHost(throttle.TokenBucket)},
+	{name: "leaky bucket", dialect: silent, anonymous: true, rules: everyHost(throttle.LeakyBucket)},
+	{name: "fixed window", dialect: silent, anonymous: true, rules: everyHost(throttle.FixedWindow)},
+	{name: "sliding window", dialect: silent, anonymous: true, rules: everyHost(throttle.SlidingWindow)},
+
+	{name: "with Prometheus", dialect: arena.Epoch, prometheus: true},
+}
+
+func BenchmarkRoundTrip(b *testing.B) { atEachSize(b, roundTrips()) }
+
+func roundTrips() []subject {
+	subjects := []subject{
+		peerTrip("the base alone", func(base http.RoundTripper, _ int) http.RoundTripper { return base }),
+		peerTrip("rate + go-retryablehttp", rateAndRetries),
+		peerTrip("failsafe-go", failsafe),
+	}
+	for _, t := range trips {
+		subjects = append(subjects, t.subject())
+	}
+	return subjects
+}
+
+func (t trip) subject() subject {
+	return subject{t.name, func(tb testing.TB, keys int) system { return warm(tb, keys, t.through(t.transport(tb))) }}
+}
+
+func (t trip) transport(tb testing.TB) *throttle.Transport {
+	budget := newBudget(tb, throttle.Config{Rules: t.rules})
+	if t.prometheus {
+		check(tb, promthrottle.Register(prometheus.NewRegistry(), budget))
+	}
+	return &throttle.Transport{Base: newProvider(t.dialect), Budget: budget}
+}
+
+func (t trip) request() *http.Request {
+	return &http.Request{
+		Method: http.MethodGet,
+		URL:    &url.URL{Scheme: "https", Host: cmp.Or(t.host, "api.test"), Path: cmp.Or(t.path, "/v1/items")},
+		Header: http.Header{"Accept": {"application/json"}, "User-Agent": {"bench/1.0"}},
+	}
+}
+
+func (t trip) through(rt http.RoundTripper) system {
+	return func() operation {
+		req := t.request()
+		keyed := &req.URL.Host
+		if !t.anonymous {
+			req.Header.Set("Authorization", "")
+			keyed = &req.Header["Authorization"][0]
+		}
+		return func(key string) error {
+			*keyed = key
+			return send(rt, req)
+		}
+	}
+}
+
+// peerTrip is a request with a credential, whose reply has quota headers that no peer reads.
+func peerTrip(name string, wrap func(base http.RoundTripper, keys int) http.RoundTripper) subject {
+	return subject{name, func(tb testing.TB, keys int) system {
+		return warm(tb, keys, trip{}.through(wrap(newProvider(arena.Epoch), keys)))
+	}}
+}
+
+func rateAndRetries(base http.RoundTripper, keys int) http.RoundTripper {
+	client := retryablehttp.NewClient()
+	client.HTTPClient, client.Logger = &http.Client{Transport: base}, nil
+	return limited(&retryablehttp.RoundTripper{Client: client}, perKey(keys, newLimiter))
+}
+
+// limited waits for the limiter of a request's credential.
+func limited(next http.RoundTripper, limiter func(key string) *rate.Limiter) http.RoundTripper {
+	return roundTripper(func(req *http.Request) (*http.Response, error) {
+		if err := limiter(credential(req)).Wait(req.Context()); err != nil {
+			return nil, err
+		}
+		return next.RoundTrip(req)
+	})
+}
+
+func failsafe(base http.RoundTripper, keys int) http.RoundTripper {
+	retries := failsafehttp.NewRetryPolicyBuilder().Build()
+	transport := perKey(keys, func() http.RoundTripper {
+		limiter := ratelimiter.NewBurstyBuilder[*http.Response](plenty, time.Second).WithMaxWaitTime(time.Minute).Build()
+		return failsafehttp.NewRoundTripper(base, retries, limiter)
+	})
+	return roundTripper(func(req *http.Request) (*http.Response, error) { return transport(credential(req)).RoundTrip(req) })
+}
+
+// credential skips Header.Get, so that the peers are not charged for making the name canonical.
+func credential(req *http.Request) string {
+	if lines := req.Header["Authorization"]; len(lines) > 0 {
+		return lines[0]
+	}
+	return ""
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func send(rt http.RoundTripper, req *http.Request) error {
+	resp, err := rt.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	return resp.Body.Close()
+}
