@@ -78,7 +78,10 @@ func (b *Budget) setUp() {
 // now reads only the monotonic clock, which is the cheaper half of time.Now.
 func (b *Budget) now() limit.Time { return b.epoch + time.Since(b.start) }
 
-func (b *Budget) wallTime(t limit.Time) time.Time { return time.Now().Add(t - b.now()) }
+func (b *Budget) wallTime(t limit.Time) time.Time {
+	now := time.Now() // the wall clock may have been set since the start
+	return now.Add(t - b.epoch - now.Sub(b.start))
+}
 
 // Wait blocks until the limits for key allow one more request, and spends it. The key is a host,
 // or any other name that rules match as they would a host; it is shown in errors and statistics.

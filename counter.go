@@ -9,6 +9,7 @@ type counter struct {
 	key
 	rule     *rule
 	limiters []limit.Limiter
+	inline   [1]limit.Limiter // holds the usual single limiter next to its counter
 	inFlight int
 	pending  bool // its limits are being looked up
 	meter    limit.Meter
@@ -23,11 +24,12 @@ type jointKey struct {
 }
 
 func newCounter(owner *host, name string, r *rule) *counter {
-	c := &counter{rule: r, limiters: make([]limit.Limiter, len(r.specs))}
+	c := &counter{rule: r}
+	c.limiters = c.inline[:0]
 	c.init(c, owner, name)
 	c.CountsCalls = r.ignoreCost
-	for i, spec := range r.specs {
-		c.limiters[i] = limit.New(spec, r.since)
+	for _, spec := range r.specs {
+		c.limiters = append(c.limiters, limit.New(spec, r.since))
 	}
 	if owner.budget.config.Store != nil {
 		c.shared = newSharedLimit(c)

@@ -46,6 +46,10 @@ type binding struct {
 	set      *ruleSet
 	rules    []*rule
 	counters []*counter
+
+	// Room for the usual single rule, which saves a busy budget two cache misses for each request.
+	oneRule    [1]*rule
+	oneCounter [1]*counter
 }
 
 // overflowName stands for the hosts and keys that found no room.
@@ -134,7 +138,8 @@ func (h *host) bind(name string) *binding {
 		b.rules = set.byHost.Match(h.name())
 		defer h.binding.CompareAndSwap(old, b)
 	}
-	b.counters = make([]*counter, len(b.rules))
+	b.rules = append(b.oneRule[:0], b.rules...)
+	b.counters = append(b.oneCounter[:0], make([]*counter, len(b.rules))...)
 	return b
 }
 

@@ -75,6 +75,12 @@ const (
 	fullLooks = 256
 )
 
+func (t *keyTable) len() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.ring)
+}
+
 // add holds the key that create returns, and reports false if there is no room. The caller holds
 // the lock of locked, which may be nil.
 func (t *keyTable) add(now limit.Time, locked *host, create func() evictable) bool {

@@ -49,7 +49,7 @@ type Stats struct {
 // number, but holds up requests only briefly.
 func (b *Budget) Stats() []Stats {
 	b.init()
-	var all []Stats
+	all := make([]Stats, 0, b.keys.len())
 	for _, h := range b.hosts.Range {
 		all = h.(*host).appendStats(all)
 	}
@@ -65,8 +65,30 @@ func (b *Budget) Stats() []Stats {
 		}
 		b.overflow.unlock()
 	}
-	slices.SortStableFunc(all, func(a, b Stats) int { return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Source, b.Source)) })
-	return all
+	return sorted(all)
+}
+
+// sorted orders rows by Key and then Source. It sorts their places, since the rows are large.
+func sorted(rows []Stats) []Stats {
+	type place struct {
+		key   string
+		index int
+	}
+	places := make([]place, len(rows))
+	for i := range rows {
+		places[i] = place{rows[i].Key, i}
+	}
+	slices.SortFunc(places, func(a, b place) int {
+		if order := cmp.Compare(a.key, b.key); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(rows[a.index].Source, rows[b.index].Source), a.index-b.index)
+	})
+	ordered := make([]Stats, len(rows))
+	for i, p := range places {
+		ordered[i] = rows[p.index]
+	}
+	return ordered
 }
 
 func (h *host) appendStats(all []Stats) []Stats {
@@ -126,7 +148,8 @@ func (c *counter) appendStats(all []Stats, now limit.Time) []Stats {
 			level = c.shared.account.Level(now, i, level)
 		}
 		s.Limit, s.Per, s.Remaining = float64(l.N), l.Per, max(0, math.Floor(level.Available))
-		s.Next, s.Reset = c.owner.budget.wallTime(level.Next), c.owner.budget.wallTime(level.Full)
+		s.Next = c.owner.budget.wallTime(level.Next)
+		s.Reset = s.Next.Add(level.Full - level.Next)
 		share := 1 - level.Available/float64(l.Capacity())
 		if l.Capacity() < l.N { // a small bucket is mostly full or empty, which says little
 			share = s.Rate / l.Rate()

@@ -108,6 +108,12 @@ func (c *call) attempt() (resp *http.Response, again bool, err error) {
 		resp, err = c.tries.fallBack(err)
 		return resp, false, err
 	}
+	return c.send()
+}
+
+// send makes an admitted attempt. It is apart from attempt so that a waiting goroutine's stack
+// holds no verdict.
+func (c *call) send() (resp *http.Response, again bool, err error) {
 	req := c.http
 	if c.retries > 0 {
 		if req, err = rewind(req); err != nil {

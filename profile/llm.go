@@ -8,7 +8,7 @@ import (
 // OpenAI keeps organisations and projects apart, and never repeats a 429 that is about billing or
 // about a request larger than the whole quota.
 var OpenAI = &Profile{
-	Credentials: []string{"OpenAI-Organization", "OpenAI-Project"},
+	Credentials: []string{"Openai-Organization", "Openai-Project"},
 	Peek:        onStatus(http.StatusTooManyRequests),
 	Judge: func(_ *http.Request, _ *http.Response, body []byte) Verdict {
 		e := decode[llmFailure](body).Error

@@ -27,22 +27,10 @@ func Run(t *testing.T, scenarios []arena.Scenario, seeds int) []Race {
 				t.Parallel()
 				races[i].Scenario = s.Name
 				for _, c := range clients(s) {
-					races[i].Scores = append(races[i].Scores, score(t, s, c, seeds))
+					races[i].Scores = append(races[i].Scores, Score{c.Name, arena.Mean(t, s, c, seeds)})
 				}
 			})
 		}
 	})
 	return races
-}
-
-func score(t *testing.T, s arena.Scenario, c arena.Client, seeds int) Score {
-	total := Score{Client: c.Name}
-	for range seeds {
-		s.Seed++
-		r := arena.Run(t, s, c)
-		total.Pace += r.Pace / float64(seeds)
-		total.Rejected += r.Rejected / float64(seeds)
-		total.Failed = max(total.Failed, r.Failed)
-	}
-	return total
 }

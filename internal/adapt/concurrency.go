@@ -75,7 +75,7 @@ func (c *concurrency) decide(e *episode, rate float64) bool {
 	case e.blur > 4*e.roundTrip+time.Second: // it stayed closed
 	case e.crowd < 0.8*e.record-1 || e.crowd > 1.5*e.record+1:
 	case c.before == 0:
-		capped = c.crowded && c.near(e.crowd) && c.matches >= c.refuted+min(1, int(e.stated/time.Second)) && rate > 0
+		capped = c.crowded && c.near(e.crowd) && e.crowd >= 0.9*e.record-1 && c.matches >= c.refuted+min(1, int(e.stated/time.Second)) && rate > 0
 		c.rival = rate
 	case e.accepted > 32 && e.accepted < 0.9*c.rival*(e.began-e.start).Seconds(): // a pace did better
 	case c.early: // a true cap rejects nothing beneath it, but ours may be a little off

@@ -88,6 +88,9 @@ func (d *door) answered(r *Reply) {
 	d.shut = 0
 	if r.Kind == Accepted && d.extra < wideOpen {
 		step, ticks := 1+d.extra/32+int64(max(0, r.Waiting-64)/16), float64((r.Received-d.opened)/widenEvery)
+		if step == 1 && d.extra >= 6 { // most bursts end around here, and all that is out then is rejected
+			step = r.Serial % 2
+		}
 		d.extra = max(d.extra, min(d.extra+step, int64(min(1+ticks+ticks*ticks/8, wideOpen))))
 	}
 	if d.until > 0 { // from here on the learner or the reported quota sets the pace

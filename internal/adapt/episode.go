@@ -15,6 +15,7 @@ type episode struct {
 	blur       time.Duration // how much later than end the provider may have reopened
 	stated     time.Duration // how long it said to stay away
 	rejections float64
+	thick      bool // others came shortly before it
 	shed       bool // it began with a bare 503
 
 	// The requests from the first that was rejected to the last that was sent before we knew.
@@ -31,6 +32,8 @@ type episode struct {
 func (e *episode) closure() bool {
 	return e.end-e.began > max((e.began-e.start)/8, 4*e.roundTrip, 2*shortestPause)
 }
+
+func (e *episode) lone() bool { return !e.thick && e.rejections <= 2 && !e.closure() }
 
 // curt reports whether the provider stated the shortest pause that it can, after a run that was not
 // much longer. That may be far more than it needed.

@@ -59,9 +59,12 @@ func (l *learner) take(now, reopened limit.Time, t *traffic) bool {
 	pace := l.plan.pace(l.run.accepted)
 	if math.IsInf(pace, 1) {
 		l.plan, l.next = plan{}, now
-		return l.cap.allowed(l.run.accepted) > 0 || l.noise.lasting > 0 || l.run.accepted < 10*requestsPerRejection+4*l.burst.size
+		return l.cap.allowed(l.run.accepted) > 0 || l.noise.lasting > 0 || l.noise.recent > 0 || l.run.accepted < 10*requestsPerRejection+4*l.burst.size
 	}
 	l.next = max(l.next, now) + limit.Seconds(1/pace)
+	if e := &l.episode; l.plan.rate == 0 && l.run.accepted == e.accepted+1 && e.closure() {
+		l.next += 2 * e.roundTrip // the wall stood here last time, so let this one find out alone
+	}
 	return true
 }
 
@@ -158,7 +161,7 @@ func (l *learner) begin(r *Reply, t *traffic) {
 	l.episode = episode{
 		run: l.run, number: last.number + 1, since: last.end, began: r.Received,
 		firstSerial: r.Serial, lastSerial: t.sent, firstSent: r.Sent, lastSent: t.lastSent,
-		shed: r.Kind == Shed, roundTrip: r.latency(), crowd: float64(r.Crowd),
+		shed: r.Kind == Shed, thick: l.noise.thick(), roundTrip: r.latency(), crowd: float64(r.Crowd),
 		speed: float64(r.Crowd+1) / max(cmp.Or(t.latency, r.Received-t.since), r.latency(), time.Microsecond).Seconds(),
 	}
 	if l.episode.accepted--; last.number == 0 {

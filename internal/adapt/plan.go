@@ -13,6 +13,8 @@ type plan struct {
 	evidence  float64 // the requests that the rate was measured over
 	confirmed float64 // how many episodes in a row have agreed with it
 	upsets    float64 // recent episodes that came while it was held, as when others share the limit
+	untested  float64 // requests held under earlier plans since the last test
+	anchor    float64 // the highest rate confirmed since rejections last came thick
 	stretch   float64
 	scale     float64 // the requests after the stretch that triple the pace
 	slope     float64 // how far the rate may be off, and so how fast to start speeding up
@@ -92,25 +94,35 @@ func measured(e *episode, before plan, b burst) plan {
 		return afterCurtPause(e, b)
 	}
 	p, owed := estimate(e, before, b)
-	p.basis, p.upsets = p.rate, before.upsets*0.75
+	// Rejections that come singly and far apart may be strays. They can lower a confirmed rate a
+	// little, but only a thick run of them can lower it for good.
+	if e.lone() {
+		p.anchor = before.anchor
+		p.rate = max(p.rate, 0.88*p.anchor)
+	}
+	p.basis, p.upsets = p.rate, before.upsets*0.85
 	if p.rate < farBelow*before.rate { // the limit has fallen
 		p.upsets = 0
 	} else if e.accepted <= before.stretch && before.evidence >= 32 && e.stated == 0 {
 		p.upsets = min(before.upsets+1, 4)
 	}
 	p.slope = min(1, 1/p.evidence+e.blur.Seconds()/e.span())
-	if math.Abs(p.rate/before.rate-1) < 0.05 {
-		if p.confirmed = before.confirmed; e.accepted > before.stretch || e.accepted > requestsPerRejection/4 {
+	switch {
+	case math.Abs(p.rate/before.rate-1) < 0.05:
+		if p.confirmed = before.confirmed; e.accepted > before.stretch || e.accepted > requestsPerRejection/4 && p.confirmed < 2 {
 			p.confirmed++
 		}
-	} else if before.rate > 0 && p.rate > before.rate && p.evidence > 8 {
+		if e.accepted > max(before.stretch, requestsPerRejection) || p.anchor == 0 && p.confirmed >= 2 {
+			p.anchor = max(p.anchor, p.rate)
+		}
+	case before.rate > 0 && p.rate > before.rate && p.evidence > 8:
 		// The limit lies between the lower bound and the pace that met it. Too high a guess is soon
 		// corrected, and exactly; too low a one gives no sign.
 		if p.upsets < 0.5 {
 			p.rate = math.Sqrt(p.rate * min(max(p.rate, before.pace(e.accepted)), 4*p.rate))
 			p.slope = max(p.slope, roughSlope)
 		}
-	} else if p.rate > 1.05*e.mean() && p.evidence <= e.accepted {
+	case p.rate > 1.05*e.mean() && p.evidence <= e.accepted:
 		p.slope = max(p.slope, roughSlope)
 	}
 
@@ -133,6 +145,12 @@ func measured(e *episode, before plan, b burst) plan {
 		p.stretch = min(p.stretch, 6*p.evidence, 2*requestsPerRejection)
 	}
 	p.stretch = max(p.stretch, 2*p.upsets*requestsPerRejection)
+	// Rejections that keep coming before the test must not put it off for ever.
+	if e.accepted <= before.stretch {
+		p.untested = before.untested + e.accepted
+		p.stretch = min(p.stretch, max(paid, 10*requestsPerRejection)-p.untested)
+		p.stretch = max(p.stretch, 0)
+	}
 	return p
 }
 

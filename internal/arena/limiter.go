@@ -256,6 +256,21 @@ func (s *Stray) Take(time.Time) Verdict {
 	return Verdict{OK: s.seen%s.Every != 0}
 }
 
+// Noisy has no limit, but rejects a Share of requests at random.
+type Noisy struct {
+	Share float64
+
+	random *rand.Rand
+}
+
+// Take implements Limiter.
+func (n *Noisy) Take(now time.Time) Verdict {
+	if n.random == nil {
+		n.random = rand.New(rand.NewPCG(uint64(now.Unix()), 4))
+	}
+	return Verdict{OK: n.random.Float64() >= n.Share}
+}
+
 // Unlimited admits everything.
 type Unlimited struct{}
 

@@ -9,7 +9,7 @@ import (
 
 // A bucket refills continuously. It never reserves ahead, so a cancelled wait costs nothing.
 type bucket struct {
-	tokens *rate.Limiter
+	tokens rate.Limiter
 	rate   float64
 	burst  int
 	last   Time // rate.Limiter mints tokens if its time steps back
@@ -24,7 +24,10 @@ const dust = 1e-9
 var origin = time.Now()
 
 func newBucket(perSecond float64, burst int) *bucket {
-	return &bucket{tokens: rate.NewLimiter(rate.Limit(perSecond), burst), rate: perSecond, burst: burst}
+	b := new(bucket)
+	b.resize(0, perSecond, burst)
+	b.refund(0, 0, burst)
+	return b
 }
 
 func (b *bucket) clock(now Time) time.Time {
