@@ -69,8 +69,14 @@ func (s *sharedLimit) ready(from, own limit.Time, ahead, cost int) (limit.Time, 
 	if ahead == 0 {
 		s.need = cost
 	}
-	if until := s.account.Barred(now, cost, ahead > 0); max(own, until) > now {
+	if until := s.account.Barred(now, cost, ahead > 0); until > now {
 		return max(own, until), limit.Configured
+	}
+	if own > now {
+		if ahead == 0 && s.counter.Len() > 0 && own < now+storeGuess {
+			s.start(now) // so that the round trip passes during the wait
+		}
+		return own, limit.Configured
 	}
 	if until, reason, alone := s.consult(now); !alone {
 		return until, reason

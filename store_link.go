@@ -93,14 +93,21 @@ func storeRefuses(until limit.Time, reason limit.Reason) bool {
 // start has the errand run, unless it is running or the store needs a rest.
 func (l *link) start(now limit.Time) {
 	switch {
-	case l.out, l.failed != 0 && now < l.sent+storeRetry:
-	case l.failed == 0 && l.offline(now) && !onceIn(storeRetry, &l.budget().health.nextProbe, now):
-		if l.timer == nil {
-			l.wakeAt(now, now+storeRetry) // another key's probe may bring the store back
-		}
-	default:
+	case l.out:
+	case l.mayCall(now):
 		l.flight.DoChan("", l.run)
+	case l.timer == nil: // the request may come to wait, and the store may be back before its turn
+		l.wakeAt(now, now+storeRetry)
 	}
+}
+
+// mayCall spaces out the calls to a store that is down. Keys that know of that only by hearsay
+// take turns.
+func (l *link) mayCall(now limit.Time) bool {
+	if l.failed != 0 {
+		return now >= l.sent+storeRetry
+	}
+	return !l.offline(now) || onceIn(storeRetry, &l.budget().health.nextProbe, now)
 }
 
 func (l *link) run() (any, error) {

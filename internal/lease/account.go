@@ -25,8 +25,10 @@ const (
 	// A refusal is believed for this long, since others may give units back.
 	belief = time.Second
 
-	// A lease takes at most one part in this many of what a limit has left.
-	portion = 8
+	// Of what a limit has left, a lease takes at most so much for requests that wait, and so much
+	// for those that are merely expected.
+	waitingPart  = 1.0 / 2
+	expectedPart = 1.0 / 8
 )
 
 // A Demand describes the requests that wait. Its zero value means that none does.
@@ -209,16 +211,16 @@ func (a *Account) Ask(now limit.Time, d Demand, probe bool) (Ask, bool) {
 // one went, but never so much that others wait long behind it.
 func (a *Account) want(now limit.Time, d Demand) int {
 	lasted := max(1, now-a.lease.start).Seconds()
-	pace := float64(a.lease.spent) * min(2, 0.75*a.life.Seconds()/lasted)
-	want := max(pace, float64(d.Need)*float64(d.Waiters))
+	expected := float64(a.lease.spent) * min(2, 0.75*a.life.Seconds()/lasted)
+	waiting := float64(d.Need) * float64(d.Waiters)
 	for i, s := range a.specs {
-		fair := s.Rate() * a.life.Seconds() / 2
+		turn, left := s.Rate()*a.life.Seconds()/2, float64(s.Capacity())
 		if a.left != nil {
-			fair = max(fair, float64(a.left[i])/portion)
+			left = float64(a.left[i])
 		}
-		want = min(want, fair)
+		waiting, expected = min(waiting, max(turn, left*waitingPart)), min(expected, max(turn, left*expectedPart))
 	}
-	return max(d.Need, int(min(want, math.MaxInt32))/d.Need*d.Need)
+	return max(d.Need, int(min(max(waiting, expected), math.MaxInt32))/d.Need*d.Need)
 }
 
 // Receive takes in the answer to the last Ask.
