@@ -46,8 +46,8 @@ func compare(t *testing.T, job fleet.Job) (ours, theirs fleet.Result) {
 		if err != nil || all.Failed > 0 || all.Admitted == 0 {
 			t.Fatalf("%s: %d admitted, %d failed: %v", limiter, all.Admitted, all.Failed, err)
 		}
-		t.Logf("%-10s %9.0f admissions a second, %.4f round trips each, %d faults",
-			limiter, float64(all.Admitted)/job.Length.Seconds(), all.TripsEach(), all.Faults)
+		t.Logf("%-10s %9.0f admissions a second, %d round trips, %.2f for each, %d faults",
+			limiter, float64(all.Admitted)/job.Length.Seconds(), all.RoundTrips, all.TripsEach(), all.Faults)
 		return all
 	}
 	return run("throttle"), run("redis_rate")
