@@ -1,0 +1,169 @@
+package throttle_test
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/throttle/throttle"
+)
+
+// spentWorld allows one request a second, and has just sent one.
+func spentWorld(t *testing.T, config throttle.Config) *world {
+	config.Rules = append(config.Rules, throttle.Rule{Limits: perSecond(1)})
+	w := newWorld(t, config)
+	w.drain(apiHost)
+	return w
+}
+
+func TestWaitersLeaveInOrderOfArrival(t *testing.T) {
+	eachInBubble(t, map[string]int{"with one credential": 1, "with several": 7}, func(t *testing.T, credentials int) {
+		w := spentWorld(t, throttle.Config{})
+		var calls []<-chan outcome
+		for i := range 50 {
+			calls = append(calls, w.goGet(t.Context(), apiURL, fmt.Sprint("Authorization: ", i%credentials)))
+		}
+		for i, call := range calls {
+			wantAt(t, fmt.Sprint("call ", i), <-call, time.Duration(i+1)*time.Second)
+		}
+	})
+}
+
+func TestCancelledWaitersReturnAtOnceAndCostNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := spentWorld(t, throttle.Config{})
+		ctx, cancel := context.WithCancel(t.Context())
+		var leaving, staying []<-chan outcome
+		for range 10 {
+			for range 100 {
+				leaving = append(leaving, w.goWait(ctx))
+			}
+			staying = append(staying, w.goWait(t.Context()))
+		}
+		time.AfterFunc(500*ms, cancel)
+		for _, call := range leaving {
+			wantEqual(t, "a cancelled wait", <-call, outcome{err: context.Canceled, at: 500 * ms})
+		}
+		for i, call := range staying {
+			wantAt(t, "a wait that stayed", <-call, time.Duration(i+1)*time.Second)
+		}
+		time.Sleep(time.Second)
+		wantEqual(t, "cancelled beforehand", w.wait(ctx).err, context.Canceled)
+		wantEqual(t, "left", w.drain(apiHost), 1)
+	})
+}
+
+func TestHopelessWaitFailsAtOnce(t *testing.T) {
+	type row struct {
+		config, call, deadline time.Duration
+		cause                  error
+	}
+	eachInBubble(t, map[string]row{
+		"a deadline":                      {deadline: 3500 * ms, cause: context.DeadlineExceeded},
+		"a deadline that fits":            {deadline: 4001 * ms},
+		"MaxWait":                         {config: 3500 * ms, cause: throttle.ErrTooLong},
+		"MaxWait that just fits":          {config: 4 * time.Second},
+		"MaxWait before the deadline":     {config: time.Second, deadline: 2 * time.Second, cause: throttle.ErrTooLong},
+		"the call's own longest wait":     {call: time.Second, cause: throttle.ErrTooLong},
+		"the call's own outranks MaxWait": {config: time.Second, call: time.Minute},
+		"a call that never waits":         {call: -1, cause: throttle.ErrTooLong},
+		"the longest wait there is":       {config: math.MaxInt64 - 1},
+	}, func(t *testing.T, tt row) {
+		w := spentWorld(t, throttle.Config{MaxWait: tt.config})
+		for range 3 {
+			w.goWait(throttle.WithMaxWait(t.Context(), time.Hour))
+		}
+		ctx := t.Context()
+		if tt.deadline != 0 {
+			ctx = expiring(t, tt.deadline)
+		}
+		if tt.call != 0 {
+			ctx = throttle.WithMaxWait(ctx, tt.call)
+		}
+		if got := w.get(ctx, apiURL); tt.cause == nil {
+			wantAt(t, "the call", got, 4*time.Second)
+		} else {
+			refusal := wantRefusal(t, got, tt.cause)
+			wantEqual(t, "refused at", got.at, 0)
+			wantEqual(t, "RetryAt", refusal.RetryAt.Sub(w.start).Round(ms), 4*time.Second)
+			wantEqual(t, "Key", refusal.Key, apiHost)
+		}
+	})
+}
+
+func TestWaitErrorSurvivesTheClientsTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := &http.Client{Transport: spentWorld(t, throttle.Config{}), Timeout: 500 * ms}
+		wantRefusal(t, finish(client.Get(apiURL)), context.DeadlineExceeded)
+	})
+}
+
+func TestFullQueueRefusesAtOnce(t *testing.T) {
+	leaky := throttle.Limit{N: 1, Per: time.Second, Burst: 2, Algorithm: throttle.LeakyBucket}
+	eachInBubble(t, map[string]throttle.Config{
+		"MaxQueue":               {MaxQueue: 2, Rules: []throttle.Rule{{Limits: perSecond(1)}}},
+		"a leaky bucket's queue": withLimits(leaky),
+	}, func(t *testing.T, config throttle.Config) {
+		w := newWorld(t, config)
+		for range 3 {
+			w.goWait(t.Context())
+		}
+		wantRefusal(t, w.wait(t.Context()), throttle.ErrQueueFull)
+		wantAt(t, "another host", w.get(t.Context(), "https://other.test/"), 0)
+		time.Sleep(1500 * ms)
+		wantAt(t, "once there is room", w.wait(t.Context()), 3*time.Second)
+	})
+}
+
+func TestHigherPriorityGoesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := spentWorld(t, throttle.Config{})
+		var calls []<-chan outcome
+		for _, p := range []throttle.Priority{throttle.Low, -100, throttle.Normal, throttle.High, 100} {
+			calls = append(calls, w.goWait(throttle.WithPriority(t.Context(), p)))
+		}
+		for i, turn := range []time.Duration{4, 5, 3, 1, 2} {
+			wantAt(t, fmt.Sprint("call ", i), <-calls[i], turn*time.Second)
+		}
+	})
+}
+
+func TestLowerPrioritiesKeepATenthOfTheSlots(t *testing.T) {
+	eachInBubble(t, map[string]throttle.Config{
+		"of a rate":           withLimits(perSecond(5)...),
+		"of a window":         withLimits(throttle.Limit{N: 5, Per: time.Second, Algorithm: throttle.FixedWindow}),
+		"of a cap":            withRules(throttle.Rule{MaxInFlight: 1}),
+		"of two equal rules":  withRules(throttle.Rule{Limits: perSecond(5)}, throttle.Rule{Name: "all", By: throttle.ByAll, Limits: perSecond(5)}),
+		"of a rate and a cap": withRules(throttle.Rule{Limits: perSecond(12)}, throttle.Rule{Name: "cap", MaxInFlight: 1}),
+	}, func(t *testing.T, config throttle.Config) {
+		w := newWorld(t, config)
+		w.latency = 100 * ms
+		job(330, 330, func(i int) {
+			p := throttle.Priority(i%3 - 1)
+			w.get(throttle.WithPriority(t.Context(), p), fmt.Sprint("https://api.test/", p))
+		})
+		slots := map[string]int{}
+		for _, s := range w.sightings()[10:110] {
+			slots[s.path]++
+		}
+		wantBetween(t, "High's slots", slots["/1"], 70, 80)
+		wantBetween(t, "Normal's slots", slots["/0"], 10, 20)
+		wantBetween(t, "Low's slots", slots["/-1"], 10, 20)
+	})
+}
+
+func TestLargeCostIsNotOvertaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, withLimits(throttle.Limit{N: 1, Per: time.Second, Burst: 10, StartEmpty: true}))
+		large := w.goWait(throttle.WithCost(t.Context(), 10))
+		time.Sleep(5 * time.Second)
+		wantEqual(t, "allowed past the queue", w.drain(apiHost), 0)
+		small := w.goWait(t.Context())
+		wantAt(t, "large", <-large, 10*time.Second)
+		wantAt(t, "small", <-small, 11*time.Second)
+	})
+}
