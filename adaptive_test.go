@@ -143,6 +143,7 @@ func TestAlwaysRejectedURLDoesNotSlowItsHost(t *testing.T) {
 		"one URL with Retry-After":   {oneURL, always(429, "Retry-After: 10"), 90 * time.Second},
 		"one URL of a healthy route": {oneItem, always(429), 65 * time.Second},
 		"one route":                  {oneRoute, always(429), 65 * time.Second},
+		"one route with Retry-After": {oneRoute, always(429, "Retry-After: 10"), 110 * time.Second},
 	}, func(t *testing.T, tt row) {
 		w := worldOf(t, when(func(_ int, r *http.Request) bool { return strings.Contains(r.URL.String(), "bad") }, tt.reject))
 		w.latency = 100 * ms
@@ -206,5 +207,20 @@ func TestOneURLThatIsClosedForADayDoesNotCloseItsHost(t *testing.T) {
 		}
 		w.get(t.Context(), "https://api.test/bad")
 		wantStatus(t, w.get(t.Context(), apiURL), 200)
+	})
+}
+
+func TestRejectedRouteTeachesNoRateToItsHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := worldOf(t, when(func(_ int, r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/bad/") }, always(429, "Retry-After: 10")))
+		w.latency = 100 * ms
+		w.Retry.Throttles = -1
+		w.get(t.Context(), itemURL(0))
+		w.get(t.Context(), "https://api.test/bad/0")
+		w.get(t.Context(), "https://api.test/bad/1")
+		w.get(t.Context(), itemURL(1))
+		w.get(t.Context(), "https://api.test/bad/2")
+		took := job(4, 200, func(i int) { wantStatus(t, w.get(t.Context(), itemURL(i)), 200) })
+		wantBetween(t, "a job of 5 seconds, after a pause of 10, took", took, 5*time.Second, 40*time.Second)
 	})
 }

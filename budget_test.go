@@ -162,3 +162,10 @@ func TestAdmitReportsLimitsAndHoldsASlotUntilDone(t *testing.T) {
 		admit(2, false)
 	})
 }
+
+func TestURLGivenAsAHostIsNotEchoed(t *testing.T) {
+	_, err := throttle.NewBudget(withRules(throttle.Rule{Host: "https://u:secret@api.test/bot-secret?key=secret", MaxInFlight: 1}))
+	if err == nil || strings.Contains(err.Error(), "secret") {
+		t.Errorf("want an error with no secret, got: %v", err)
+	}
+}

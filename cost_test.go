@@ -35,6 +35,7 @@ func TestCostIsSpentAndSettled(t *testing.T) {
 		"a dearer call is charged":   {2, 7, true, 3},
 		"a cheaper call is refunded": {7, 2, true, 8},
 		"a refund mints nothing":     {7, -100, true, 10},
+		"a debt is forgiven":         {100, 3, true, 7},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachInBubble(t, burstingAlgorithms, func(t *testing.T, a throttle.Algorithm) {
@@ -64,5 +65,14 @@ func TestIgnoreCostCountsRequests(t *testing.T) {
 		w.Cost = func(*http.Response) (int, bool) { return 200, true }
 		w.get(throttle.WithCost(t.Context(), 100), apiURL)
 		wantEqual(t, "requests left", w.drain(apiHost), 2)
+	})
+}
+
+func TestRefundLeavesTheRestOfADebt(t *testing.T) {
+	eachInBubble(t, everyAlgorithm, func(t *testing.T, a throttle.Algorithm) {
+		w := newWorld(t, withLimits(tenASecond(a)))
+		w.Cost = func(*http.Response) (int, bool) { return 50, true }
+		w.get(throttle.WithCost(t.Context(), 100), apiURL)
+		wantBetween(t, "the next call", w.wait(t.Context()).at, 4*time.Second, 5*time.Second+ms)
 	})
 }

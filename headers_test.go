@@ -48,6 +48,34 @@ func linesOf(header map[string][]string) (lines []string) {
 // enter2027 moves a bubble's clock to the day on which the samples are dated.
 func enter2027() { time.Sleep(time.Until(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))) }
 
+func TestProvidersResponses(t *testing.T) {
+	rows := map[string]sample{}
+	for _, s := range loadSamples(t) {
+		rows[s.Name] = s
+	}
+	eachInBubble(t, rows, func(t *testing.T, s sample) {
+		t.Log(s.Why)
+		enter2027()
+		w := newWorld(t, throttle.Config{}, withBody(always(s.Status, linesOf(s.Headers)...), io.NopCloser(strings.NewReader(s.Body))))
+		call := func() outcome {
+			var body io.Reader
+			if s.Method == http.MethodPost {
+				body = strings.NewReader("{}")
+			}
+			return w.do(requestFor(t.Context(), s.Method, s.URL, body, linesOf(s.RequestHeaders)...))
+		}
+		first := call()
+		wantEqual(t, "retried", w.sent() > 1, s.Retried)
+		if !s.Retried {
+			wantStatus(t, first, s.Status)
+			wantEqual(t, "body", first.body, s.Body)
+		}
+		if wantStatus(t, call(), 200); w.sent() > 1 {
+			wantBetween(t, "seconds to the next request", w.sightings()[1].at.Seconds(), s.Wait[0], s.Wait[1])
+		}
+	})
+}
+
 type dialect struct {
 	status      int
 	headers     string  // separated by |
@@ -181,5 +209,15 @@ func FuzzResponse(f *testing.F) {
 			}
 			wantIdle(t, w.Budget)
 		})
+	})
+}
+
+func TestQuotaHeaderIsSeenWhenItReplacesAnUnrelatedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, throttle.Config{},
+			always(200, "X-RateLimit-Limit: 2", "X-RateLimit-Remaining: 1", "ETag: a"),
+			always(200, "X-RateLimit-Limit: 2", "X-RateLimit-Remaining: 0", "X-RateLimit-Reset: 40"))
+		job(1, 3, func(int) { w.get(t.Context(), apiURL) })
+		wantBetween(t, "the third call went at", w.now(), 40*time.Second, 43*time.Second)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -186,5 +187,24 @@ func TestNothingShownHoldsASecret(t *testing.T) {
 		if text := strings.ToUpper(shown.String()); strings.Contains(text, "SECRET") || !strings.Contains(text, "TOO LONG") {
 			t.Errorf("want refusals and no secret in:\n%s", &shown)
 		}
+	})
+}
+
+func TestSlowHookDelaysOnlyItsOwnCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := spentWorld(t, throttle.Config{})
+		var called atomic.Bool
+		w.Observe(throttle.Hooks{WaitStart: func(context.Context, throttle.Event) {
+			if !called.Swap(true) {
+				time.Sleep(time.Hour)
+			}
+		}})
+		ctx, cancel := context.WithCancel(t.Context())
+		slow, cancelled, next := w.goWait(t.Context()), w.goWait(ctx), w.goWait(t.Context())
+		w.update(throttle.Rule{Limits: perSecond(1)})
+		cancel()
+		wantEqual(t, "the cancelled call", <-cancelled, outcome{err: context.Canceled})
+		wantBetween(t, "the next call went at", (<-next).at, 0, 2*time.Second)
+		<-slow
 	})
 }

@@ -133,3 +133,13 @@ func TestWeekOfTrafficLeavesMemoryFlat(t *testing.T) {
 		wantIdle(t, w.Budget)
 	})
 }
+
+func TestPauseMetInTheOverflowIsNotForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, throttle.Config{MaxKeys: 1}, always(429, "Retry-After: 10"), always(429, "Retry-After: 600"))
+		w.get(impatient(t), "https://other.test/")
+		w.get(impatient(t), apiURL)
+		time.Sleep(time.Minute)
+		wantRefusal(t, w.get(impatient(t), apiURL), throttle.ErrTooLong)
+	})
+}

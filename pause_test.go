@@ -232,3 +232,36 @@ func TestFreshlySignedRequestsShareOneQuota(t *testing.T) {
 		wantBetween(t, "the job took", took, 90*time.Second, 150*time.Second)
 	})
 }
+
+func TestSeveralSpentCredentialsDelayNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := worldOf(t, when(func(_ int, r *http.Request) bool { return r.URL.RawQuery == "spent" }, always(429, "Retry-After: 600")))
+		for i := range 300 {
+			wantStatus(t, w.get(impatient(t), apiURL, fmt.Sprint("Authorization: healthy", i)), 200)
+		}
+		for i := range 10 {
+			w.get(impatient(t), apiURL+"?spent", fmt.Sprint("Authorization: spent", i))
+		}
+		wantStatus(t, w.get(impatient(t), apiURL, "Authorization: newcomer"), 200)
+	})
+}
+
+func TestURLRejectedTwiceStillHasItsPauseKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, throttle.Config{}, always(429, "Retry-After: 1"), always(200), always(429, "Retry-After: 600"))
+		w.get(impatient(t), apiURL)
+		w.get(t.Context(), searchURL)
+		time.Sleep(time.Hour)
+		wantStatus(t, w.get(impatient(t), apiURL), 429)
+		time.Sleep(time.Minute)
+		wantRefusal(t, w.get(impatient(t), apiURL), throttle.ErrTooLong)
+	})
+}
+
+func TestPauseBeyondMaxPauseIsNotBlamedOnADistantDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, throttle.Config{MaxPause: time.Minute}, always(429, "Retry-After: 90"))
+		w.get(t.Context(), apiURL)
+		wantRefusal(t, w.get(expiring(t, 24*time.Hour), apiURL), throttle.ErrTooLong)
+	})
+}

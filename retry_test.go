@@ -220,6 +220,7 @@ func TestOutageSeesAtMostAQuarterMoreRequests(t *testing.T) {
 		rows[name+" from the start"] = row{fault, 0, 16}
 		rows[name+" in mid-job"] = row{fault, 100, 16}
 		rows[name+" in mid-job with one worker"] = row{fault, 100, 1}
+		rows[name+" in mid-job with a worker for each call"] = row{fault, 100, 400}
 	}
 	eachInBubble(t, rows, func(t *testing.T, tt row) {
 		const calls = 400

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -48,6 +49,20 @@ func TestSpentQuotaHoldsOnlyItsOwnRoutes(t *testing.T) {
 	})
 }
 
+func TestSeparateQuotasAreEachUsedInFull(t *testing.T) {
+	eachInBubble(t, quotaLabels, func(t *testing.T, q twoQuotas) {
+		w := worldOf(t, q.provider(10, 200))
+		w.latency = 50 * ms
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			wantBetween(t, "searches took", job(8, 50, func(int) { w.get(t.Context(), searchURL) }), 4*time.Minute, 250*time.Second)
+		})
+		wantBetween(t, "the rest took", job(8, 600, func(i int) { w.get(t.Context(), itemURL(i)) }), 2*time.Minute, 130*time.Second)
+		wg.Wait()
+		wantBetween(t, "rejections", w.sent()-650, 0, 6)
+	})
+}
+
 func TestIdsInPathsDoNotGrowMemory(t *testing.T) {
 	toLetters := func(r rune) rune { return r - '0' + 'a' }
 	eachInBubble(t, quotaLabels, func(t *testing.T, q twoQuotas) {
@@ -66,5 +81,20 @@ func TestIdsInPathsDoNotGrowMemory(t *testing.T) {
 		}
 		wantBetween(t, "bytes grown", liveHeap()-before, -1<<20, 1<<20)
 		wantBetween(t, "quotas", len(transport.Observe(throttle.Hooks{}).Stats()), 2, 10)
+	})
+}
+
+func TestQuotasAreToldApartWhileRequestsAreInFlight(t *testing.T) {
+	eachInBubble(t, quotaLabels, func(t *testing.T, q twoQuotas) {
+		w := worldOf(t, q.provider(3, 1000))
+		w.latency = 10 * ms
+		w.get(t.Context(), itemURL(0))
+		for _, url := range []string{searchURL, searchURL, searchURL, itemURL(1)} {
+			w.goGet(t.Context(), url)
+			time.Sleep(ms)
+		}
+		time.Sleep(time.Second)
+		wantStatus(t, w.get(impatient(t), itemURL(2)), 200)
+		wantRefusal(t, w.get(impatient(t), searchURL), throttle.ErrTooLong)
 	})
 }

@@ -1,6 +1,8 @@
 package throttle_test
 
 import (
+	"fmt"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -78,5 +80,59 @@ func TestBadUpdateChangesNothing(t *testing.T) {
 			t.Error("a limit of 0 was accepted")
 		}
 		wantAt(t, "the waiter", <-waiter, time.Second)
+	})
+}
+
+func TestUpdateLetsNobodyJumpTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := withLimits(throttle.Limit{N: 1, Per: time.Second, Burst: 100, StartEmpty: true})
+		w := newWorld(t, config)
+		large := w.goWait(throttle.WithCost(t.Context(), 100))
+		for range 20 {
+			time.Sleep(time.Second)
+			w.update(config.Rules...)
+			w.drain(apiHost)
+		}
+		wantAt(t, "the waiter", <-large, 100*time.Second)
+	})
+}
+
+func TestUpdatesDoNotStarveLowPriority(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := spentWorld(t, throttle.Config{})
+		for range 100 {
+			w.goWait(throttle.WithPriority(t.Context(), throttle.High))
+		}
+		low := w.goWait(throttle.WithPriority(t.Context(), throttle.Low))
+		for len(low) == 0 {
+			time.Sleep(4100 * ms)
+			w.update(throttle.Rule{Limits: perSecond(1)})
+		}
+		wantBetween(t, "Low went at", (<-low).at, 0, 10*time.Second)
+	})
+}
+
+func TestIdleKeyFollowsEveryUpdate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, withLimits(throttle.Limit{N: 100, Per: time.Second, Burst: 100}))
+		w.drain(apiHost)
+		w.update(throttle.Rule{Limits: hourly(100)})
+		time.Sleep(time.Minute)
+		w.update(throttle.Rule{Limits: hourly(99)})
+		wantEqual(t, "allowed after a minute at one an hour", w.drain(apiHost), 0)
+	})
+}
+
+func TestRemovedRulesAreFreed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, throttle.Config{})
+		before := liveHeap()
+		for i := range 3000 {
+			w.update(throttle.Rule{Name: fmt.Sprint("campaign ", i), Limits: perSecond(1)})
+			w.drain(apiHost)
+			time.Sleep(time.Minute)
+		}
+		wantBetween(t, "bytes grown", liveHeap()-before, -1<<20, 256<<10)
+		runtime.KeepAlive(w)
 	})
 }

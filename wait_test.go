@@ -167,3 +167,26 @@ func TestLargeCostIsNotOvertaken(t *testing.T) {
 		wantAt(t, "small", <-small, 11*time.Second)
 	})
 }
+
+func TestWaitAndAllowIgnoreThoseWhoWaitForASlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, withRules(throttle.Rule{MaxInFlight: 1}))
+		w.goGet(t.Context(), "https://api.test/hang")
+		time.Sleep(time.Minute)
+		w.goGet(t.Context(), apiURL)
+		wantEqual(t, "Allow", w.Budget.Allow(t.Context(), apiHost), true)
+		wantAt(t, "Wait", w.wait(expiring(t, time.Hour)), time.Minute)
+	})
+}
+
+func TestLowPriorityWithADeadlineKeepsItsTenth(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := spentWorld(t, throttle.Config{})
+		for range 100 {
+			w.goWait(throttle.WithPriority(t.Context(), throttle.High))
+		}
+		if got := w.wait(throttle.WithPriority(expiring(t, 30*time.Second), throttle.Low)); got.err != nil {
+			t.Errorf("its turn would have come within ten seconds, yet: %v", got.err)
+		}
+	})
+}
