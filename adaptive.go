@@ -118,7 +118,9 @@ func (t *ticket) claimQuotas(now limit.Time, r *request) {
 		return
 	}
 	if r.retries == 0 && r.arrival == 0 {
-		account.calls = min(account.calls+1, 2)
+		if account.calls = min(account.calls+1, 2); account.calls == 2 && account != &t.host.common {
+			t.host.strangers.reused = now
+		}
 	}
 	if scope := t.host.expectedScope(now, account, r); scope != nil {
 		t.hold(now, &scope.key)
@@ -142,9 +144,8 @@ func (t *ticket) learn(now limit.Time, r *request, v *verdict, l *lesson) {
 		Mark: accountMark, Sent: t.Booked, Received: now, Cost: t.Cost, Kind: v.kind, Pause: v.pause,
 		Crowded: v.crowded, Alone: r.retries > 0 && h.queue.Len() == 0, Waiting: h.queue.Len(), Reading: &v.reading,
 	}
-	if account.blames(r, v) {
-		reply.Kind = adapt.Lost
-	}
+	blame, culprit := account.blame(now, r, v)
+	reply.Doubtful = blame == route.Suspected
 	if v.kind != adapt.Lost && r.credential != 0 {
 		if account == &h.common && v.kind != adapt.Accepted && now < h.strangers.until {
 			h.strangers.until = now + strangersKeep
@@ -153,7 +154,12 @@ func (t *ticket) learn(now limit.Time, r *request, v *verdict, l *lesson) {
 		}
 	}
 
-	actual := h.actualScope(now, account, scope, r, &reply)
+	actual := scope
+	if blame == route.Blamed {
+		actual, v.local = h.scope(now, account, blamed, culprit, r), true
+	} else if scope == nil || scope.label != blamed {
+		actual = h.actualScope(now, account, scope, r, &reply)
+	}
 	if actual == nil && scope == nil {
 		account.finish(&reply, false, l)
 		return
@@ -163,7 +169,7 @@ func (t *ticket) learn(now limit.Time, r *request, v *verdict, l *lesson) {
 	whole, part := reply, reply
 	whole.Informed = reply.Kind == adapt.Accepted && len(v.reading.Quotas()) > 0
 	whole.Reading, part.Mark = &noReading, scopeMark
-	if reply.Kind == adapt.Rejected && v.local && actual != nil {
+	if reply.Kind != adapt.Accepted && v.local && actual != nil {
 		whole.Kind = adapt.Lost
 	} else if reply.Kind != adapt.Accepted {
 		part.Kind = adapt.Lost
@@ -211,26 +217,6 @@ func (q *quota) finish(reply *adapt.Reply, overheard bool, l *lesson) {
 	}
 }
 
-// blames reports whether a rejection is the fault of the request's own URL, so that it should slow
-// no other.
-func (q *quota) blames(r *request, v *verdict) bool {
-	if v.kind == adapt.Lost || v.kind == adapt.Accepted && q.suspects == nil || v.kind != adapt.Accepted && v.local {
-		return false
-	}
-	path := r.route()
-	url := route.Mix(route.Mix(path.ID(), r.http.URL.Path), r.http.URL.RawQuery)
-	if v.kind == adapt.Accepted {
-		if !q.suspects.Accepted(url, path.ID()) {
-			q.suspects = nil
-		}
-		return false
-	}
-	if q.suspects == nil {
-		q.suspects = new(route.Suspects)
-	}
-	return q.suspects.Rejected(url, path.ID())
-}
-
 // quotas returns the claims that claimQuotas added.
 func (t *ticket) quotas() (account *quota, accountMark limit.Mark, scope *quota, scopeMark limit.Mark) {
 	for _, claim := range t.Claims {
@@ -241,6 +227,14 @@ func (t *ticket) quotas() (account *quota, accountMark limit.Mark, scope *quota,
 		}
 	}
 	return account, accountMark, scope, scopeMark
+}
+
+// sheds reports whether 503s from t's account may still be a rate limit.
+func (t *ticket) sheds() bool {
+	t.host.lock()
+	defer t.host.unlock()
+	account, _, _, _ := t.quotas()
+	return account.state.Sheds()
 }
 
 // abandonQuotas tells t's quotas that no reply will come.

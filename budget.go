@@ -133,7 +133,8 @@ func (b *Budget) Update(rules []Rule) error {
 	b.rules.Store(set)
 	for busy := range b.busy.Range {
 		h := busy.(*host)
-		h.queue.Dissolve(h.lock(), nil)
+		h.lock()
+		h.queue.Retire(nil)
 		h.unlock()
 	}
 	return nil

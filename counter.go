@@ -11,7 +11,8 @@ type counter struct {
 	limiters []limit.Limiter
 	inline   [1]limit.Limiter // holds the usual single limiter next to its counter
 	inFlight int
-	pending  bool // its limits are being looked up
+	slots    *slots // nil until its rule has MaxInFlight
+	pending  bool   // its limits are being looked up
 	meter    limit.Meter
 	joint    jointKey     // its place in Budget.joint, if the rule has By
 	shared   *sharedLimit // nil without a Store
@@ -39,12 +40,17 @@ func newCounter(owner *host, name string, r *rule) *counter {
 
 // follow brings c up to date with its rule. It is lazy, so an update need not visit every key.
 func (c *counter) follow(r *rule) {
-	if c.rule != r && r.since >= c.rule.since {
-		c.rule, c.limiters = r, limit.Retune(c.limiters, r.specs, r.since)
-		c.CountsCalls = r.ignoreCost
-		if c.shared != nil {
-			c.shared.account.Retune(r.specs)
+	if r.version <= c.rule.version {
+		return
+	}
+	for _, change := range r.changes {
+		if change.version > c.rule.version {
+			c.limiters = limit.Retune(c.limiters, change.specs, change.since)
 		}
+	}
+	c.rule, c.CountsCalls = r, r.ignoreCost
+	if c.shared != nil {
+		c.shared.account.Retune(r.specs)
 	}
 }
 
@@ -64,9 +70,6 @@ func (c *counter) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reaso
 	ahead, cost := c.units(d)
 	for i := range c.limiters {
 		until = max(until, c.limiters[i].Ready(now, ahead, cost))
-	}
-	if until == now && !d.Blind && c.rule.maxInFlight > 0 && c.inFlight >= c.rule.maxInFlight {
-		return limit.Never, limit.InFlight
 	}
 	if c.leases() {
 		return c.shared.ready(now, until, ahead, cost)

@@ -66,6 +66,7 @@ func (r *request) credentialDigest() string {
 type strangers struct {
 	suspicion int
 	until     limit.Time
+	reused    limit.Time // when a credential last made a second call
 	seen      *[1024]uint64
 }
 
@@ -79,7 +80,7 @@ const (
 func (s *strangers) answered(now limit.Time, rejected bool) {
 	if !rejected {
 		s.suspicion = max(0, s.suspicion-1)
-	} else if s.suspicion += strangerRejection; s.suspicion >= strangersProven {
+	} else if s.suspicion += strangerRejection; s.suspicion >= strangersProven && now-s.reused > strangersKeep {
 		s.suspicion, s.until = 0, now+strangersKeep
 	}
 }

@@ -2,7 +2,6 @@ package throttle
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/throttle/throttle/internal/limit"
@@ -24,7 +23,7 @@ type discovery struct {
 // looked up, and the counter holds all requests meanwhile.
 func (h *host) discovered(now limit.Time, r *request) *counter {
 	if h.discovery == nil {
-		h.discovery = &discovery{counter: newCounter(h, h.name(), newRule(discoveredRule, nil, now))}
+		h.discovery = &discovery{counter: newCounter(h, h.name(), newRule(discoveredRule, change{since: now}))}
 	}
 	if d := h.discovery; now >= d.expires {
 		d.pending = true
@@ -42,14 +41,20 @@ const discoveredRule = "(discovered)"
 func (h *host) discover(ctx context.Context, origin string) {
 	// The look-up serves every caller, so it takes neither the first one's deadline nor its options.
 	ctx = context.WithValue(context.WithoutCancel(ctx), optionsKey{}, &options{cost: 1, discovering: true})
-	specs, err := h.budget.lookUp(ctx, origin)
+	specs, err := within(ctx, discoverTimeout, "Discover", func(ctx context.Context) ([]limit.Spec, error) {
+		limits, err := h.budget.config.Discover(ctx, origin)
+		if err != nil {
+			return nil, err
+		}
+		return specsOf(limits)
+	})
 
 	now := h.lock()
 	d := h.discovery
 	d.expires, d.pending = now+discoverRetry, false
 	if err == nil {
 		d.expires = now + discoverKeep
-		d.follow(newRule(discoveredRule, specs, now))
+		d.follow(newRule(discoveredRule, change{d.rule.version + 1, specs, now}))
 	}
 	h.budget.lookups.Forget(h.name())
 	d.Dispatch(now)
@@ -57,36 +62,5 @@ func (h *host) discover(ctx context.Context, origin string) {
 
 	if err != nil {
 		h.budget.observers.Load().failure.tell(ctx, Event{Host: h.name(), Key: h.name(), Reason: "discover", Err: err})
-	}
-}
-
-// lookUp calls Discover, and gives up on one that ignores its context.
-func (b *Budget) lookUp(ctx context.Context, origin string) ([]limit.Spec, error) {
-	ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
-	defer cancel()
-
-	type answer struct {
-		limits []Limit
-		err    error
-	}
-	done := make(chan answer, 1)
-	go func() {
-		var a answer
-		defer func() {
-			if p := recover(); p != nil { // no caller is on this goroutine to recover it
-				a.err = fmt.Errorf("panic in Discover: %v", p)
-			}
-			done <- a
-		}()
-		a.limits, a.err = b.config.Discover(ctx, origin)
-	}()
-	select {
-	case a := <-done:
-		if a.err != nil {
-			return nil, a.err
-		}
-		return specsOf(a.limits)
-	case <-ctx.Done():
-		return nil, ctx.Err()
 	}
 }

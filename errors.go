@@ -20,7 +20,7 @@ type WaitError struct {
 	Key string
 	// RetryAt is the earliest time at which the call could have gone, as far as is known.
 	RetryAt time.Time
-	// Err is [context.DeadlineExceeded], [ErrTooLong] or [ErrQueueFull].
+	// Err is [context.DeadlineExceeded], [ErrTooLong], [ErrQueueFull] or [ErrStoreDown].
 	Err error
 }
 

@@ -74,6 +74,9 @@ func (b *Budget) host(name string) *host {
 		return b.host(canonical)
 	}
 	found, now := b.overflow, b.now()
+	if b.keys.pausedInOverflow(now, name) {
+		return found
+	}
 	b.keys.add(now, nil, func() evictable {
 		found = newHost(b, strings.Clone(name)) // name may be part of a long URL
 		found.common.used = now
@@ -144,13 +147,16 @@ func (h *host) bind(name string) *binding {
 }
 
 // counter returns h's counter for the i'th rule of a binding.
-func (h *host) counter(b *binding, i int) *counter {
+func (h *host) counter(now limit.Time, b *binding, i int) *counter {
 	if c := b.counters[i]; c != nil {
 		return c
 	}
 	r := b.rules[i]
 	at := slices.IndexFunc(h.counters, func(c *counter) bool { return c.rule.id == r.id })
 	if at < 0 {
+		h.counters = slices.DeleteFunc(h.counters, func(c *counter) bool {
+			return c.users == 0 && h.budget.rules.Load().byID[c.rule.id] == nil && c.restful(now)
+		})
 		name := h.name()
 		if r.label != "" {
 			name += " " + r.label

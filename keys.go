@@ -3,11 +3,13 @@ package throttle
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"sync"
 	"time"
 
 	"github.com/throttle/throttle/internal/limit"
 	"github.com/throttle/throttle/internal/queue"
+	"github.com/throttle/throttle/internal/route"
 )
 
 // A key is the part that counters and quotas have in common. Its owner's lock guards it.
@@ -34,10 +36,10 @@ func (k *key) Wake() {
 func (k *key) base() *key { return k }
 
 func keyOf(line *queue.Line) *key {
-	if c, ok := line.Gate().(*counter); ok {
-		return &c.key
+	if s, ok := line.Gate().(*slots); ok {
+		return &s.counter.key
 	}
-	return &line.Gate().(*quota).key
+	return line.Gate().(evictable).base()
 }
 
 // digest returns a name for a secret that is the same in every process.
@@ -58,10 +60,11 @@ type evictable interface {
 // A keyTable bounds the keys that a budget holds. It evicts as new keys come, so it needs no
 // goroutine, and it is locked only then.
 type keyTable struct {
-	mu    sync.Mutex
-	max   int
-	ring  []evictable
-	sweep int // the next place in ring to look at
+	mu     sync.Mutex
+	max    int
+	ring   []evictable
+	paused map[uint64]limit.Time // hosts that met a pause in the overflow, by hash, and its end
+	sweep  int                   // the next place in ring to look at
 }
 
 const (
@@ -79,6 +82,27 @@ func (t *keyTable) len() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return len(t.ring)
+}
+
+// pauseInOverflow keeps a host in the overflow for as long as its pause there lasts.
+func (t *keyTable) pauseInOverflow(now, until limit.Time, host string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.paused == nil {
+		t.paused = map[uint64]limit.Time{}
+	}
+	if len(t.paused) >= roomyKeys {
+		maps.DeleteFunc(t.paused, func(_ uint64, end limit.Time) bool { return end <= now })
+	}
+	if len(t.paused) < roomyKeys {
+		t.paused[route.Hash(host)] = until
+	}
+}
+
+func (t *keyTable) pausedInOverflow(now limit.Time, host string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.paused) > 0 && t.paused[route.Hash(host)] > now
 }
 
 // add holds the key that create returns, and reports false if there is no room. The caller holds

@@ -237,7 +237,7 @@ func TestSeveralSpentCredentialsDelayNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := worldOf(t, when(func(_ int, r *http.Request) bool { return r.URL.RawQuery == "spent" }, always(429, "Retry-After: 600")))
 		for i := range 300 {
-			wantStatus(t, w.get(impatient(t), apiURL, fmt.Sprint("Authorization: healthy", i)), 200)
+			wantStatus(t, w.get(impatient(t), apiURL, fmt.Sprint("Authorization: healthy", i/2)), 200) // so not signed anew
 		}
 		for i := range 10 {
 			w.get(impatient(t), apiURL+"?spent", fmt.Sprint("Authorization: spent", i))

@@ -88,6 +88,7 @@ func (r *request) match(matches []match, rules []*rule) []match {
 			if m.by = r.keyBy(rule.by); m.by == "" {
 				continue
 			}
+			r.keyed = true
 		}
 		matches = append(matches, m)
 	}

@@ -63,6 +63,7 @@ const (
 type tries struct {
 	throttles, faults int
 	slept             time.Duration
+	unpaid            bool // the allowance did not cover the next attempt, which counts on the 503 being a throttle
 
 	// The last attempt's result, for the caller to have if no other attempt is made.
 	resp *http.Response
@@ -96,7 +97,7 @@ func (c *call) plan(resp *http.Response, err error, v *verdict, l *lesson) (wait
 		return 0, false
 	}
 	wait, again = c.fit(c.backoff(*count, resp), max(v.pause, l.held))
-	if !again || fault && !c.spendAllowance() && !shed {
+	if c.tries.unpaid = again && fault && !c.spendAllowance(); !again || c.tries.unpaid && !shed {
 		return 0, false
 	}
 

@@ -1,6 +1,7 @@
 package throttle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -22,16 +23,27 @@ type rule struct {
 	maxQueue    int // of its leaky buckets; 0 if it has none
 	ignoreCost  bool
 	since       limit.Time // when these limits came into force
+	version     int        // of its rule set
+	changes     []change   // its last few, for a counter that has been idle through them
 }
+
+type change struct {
+	version int
+	specs   []limit.Spec
+	since   limit.Time
+}
+
+const maxChanges = 16
 
 // A ruleSet is the rules in force between two updates.
 type ruleSet struct {
-	byHost hostname.Index[*rule]
-	byID   map[string]*rule
+	byHost  hostname.Index[*rule]
+	byID    map[string]*rule
+	version int
 }
 
 func compileRules(rules []Rule, old *ruleSet, now limit.Time) (*ruleSet, error) {
-	set := &ruleSet{byHost: hostname.Index[*rule]{}, byID: make(map[string]*rule, len(rules))}
+	set := &ruleSet{byHost: hostname.Index[*rule]{}, byID: make(map[string]*rule, len(rules)), version: old.version + 1}
 	for i, r := range rules {
 		if err := set.add(r, old, now); err != nil {
 			return nil, fmt.Errorf("throttle: Rules[%d] %q: %w", i, r.identity(), err)
@@ -44,14 +56,11 @@ func (r *Rule) identity() string {
 	if r.Name != "" {
 		return r.Name
 	}
-	host := r.Host
-	if _, afterUserinfo, ok := strings.Cut(host, "@"); ok { // a URL given by mistake may hold a secret
-		host = afterUserinfo
+	host, err := hostname.Pattern(r.Host)
+	if err != nil { // a URL given by mistake may hold a secret
+		host = "(bad host)"
 	}
-	if host == "" {
-		host = "*"
-	}
-	return strings.TrimSpace(hostname.Canonical(strings.TrimSpace(host)) + " " + r.Route)
+	return strings.TrimSpace(cmp.Or(host, "*") + " " + r.Route)
 }
 
 func (s *ruleSet) add(r Rule, old *ruleSet, now limit.Time) error {
@@ -73,7 +82,7 @@ func (s *ruleSet) add(r Rule, old *ruleSet, now limit.Time) error {
 		return errors.New("Name must tell it from an earlier rule")
 	}
 
-	c := newRule(r.identity(), specs, now)
+	c := newRule(r.identity(), change{s.version, specs, now})
 	c.by, c.maxInFlight, c.ignoreCost = r.By, r.MaxInFlight, r.IgnoreCost
 	if c.label = r.Name; c.label == "" {
 		c.label = r.Route
@@ -84,16 +93,18 @@ func (s *ruleSet) add(r Rule, old *ruleSet, now limit.Time) error {
 		}
 	}
 	if before := old.byID[c.id]; before != nil && slices.Equal(before.specs, specs) {
-		c.since = before.since
+		c.since, c.changes = before.since, before.changes
+	} else if before != nil {
+		c.changes = slices.Concat(before.changes[max(0, len(before.changes)+1-maxChanges):], c.changes)
 	}
 	s.byID[c.id] = c
 	s.byHost.Add(host, c)
 	return nil
 }
 
-func newRule(id string, specs []limit.Spec, now limit.Time) *rule {
-	r := &rule{id: id, specs: specs, since: now}
-	for _, spec := range specs {
+func newRule(id string, c change) *rule {
+	r := &rule{id: id, specs: c.specs, since: c.since, version: c.version, changes: []change{c}}
+	for _, spec := range c.specs {
 		if spec.Algorithm == limit.LeakyBucket && spec.Burst > 0 && (r.maxQueue == 0 || spec.Burst < r.maxQueue) {
 			r.maxQueue = spec.Burst
 		}

@@ -18,6 +18,9 @@ const unexplored = "(unexplored)"
 
 // expectedScope returns the separate quota that a request is taken to draw on, or nil.
 func (h *host) expectedScope(now limit.Time, account *quota, r *request) *quota {
+	if scope := h.blamedScope(now, account, r); scope != nil {
+		return scope
+	}
 	label := r.label
 	if h.routes != nil {
 		path := r.route()
@@ -60,7 +63,7 @@ func (h *host) scope(now limit.Time, account *quota, label string, partition uin
 			return name
 		}
 		part := r.partition
-		if r.profile.PerRoute || label == unexplored {
+		if r.profile.PerRoute || label == unexplored || label == blamed {
 			part += route.Template(r.http.Method, r.http.URL.Path)
 		}
 		return name + " #" + digest(part)
@@ -95,7 +98,7 @@ func (h *host) actualScope(now limit.Time, account, expected *quota, r *request,
 	path := r.route()
 	h.routes.Learn(&path, label)
 	if holder.label == "" || holder.label == unexplored { // its waiters may belong elsewhere too
-		h.queue.Dissolve(now, &holder.Line)
+		h.queue.Retire(&holder.Line)
 	}
 	return h.labelledScope(now, account, label, r)
 }
@@ -112,7 +115,7 @@ func (h *host) labelOf(now limit.Time, account, holder *quota, r *request, reply
 		return ""
 	case len(stated) == 0:
 		return holder.label
-	case holder.label != unexplored && holder.describes(r, reply):
+	case holder.label != unexplored && (holder.label != "" || h.routes == nil) && holder.describes(r, reply):
 		return holder.label
 	}
 

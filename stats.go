@@ -132,6 +132,9 @@ func (c *counter) appendStats(all []Stats, now limit.Time) []Stats {
 		Key: c.name, Name: c.rule.id, Source: "configured", Queue: c.Len(),
 		InFlight: c.inFlight, MaxInFlight: c.rule.maxInFlight, Rate: c.meter.Rate(now),
 	}
+	if c.slots != nil {
+		s.Queue += c.slots.Len()
+	}
 	if c.rule.by == nil {
 		s.Host = c.owner.name()
 	}

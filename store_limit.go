@@ -30,7 +30,7 @@ func newSharedLimit(c *counter) *sharedLimit {
 // awaitsStore tells the shared limits of a request that is held, and reports whether the store is
 // all that holds it.
 func (t *ticket) awaitsStore(now limit.Time, r *request) bool {
-	asking := t.Forecast(now).Reason == limit.Syncing
+	asking := t.Forecast(now, r.arrival == 0).Reason == limit.Syncing
 	shared := make([]*sharedLimit, 0, 8)
 	for _, claim := range t.Claims {
 		if c, ok := claim.Line.Gate().(*counter); ok && c.leases() {

@@ -2,7 +2,6 @@ package throttle
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -118,7 +117,9 @@ func (l *link) run() (any, error) {
 		l.out, l.sent = true, now
 		h.unlock()
 		var apply func(limit.Time)
-		apply, err = callStore(b.config.Store, call)
+		apply, err = within(context.Background(), storeTimeout, "Store", func(ctx context.Context) (func(limit.Time), error) {
+			return call(ctx, b.config.Store)
+		})
 		now = h.lock()
 		l.out = false
 		l.conclude(now, apply, err)
@@ -181,33 +182,5 @@ func (l *link) wake() {
 		l.schedule(now)
 	} else {
 		l.start(now)
-	}
-}
-
-// callStore gives up on a store that ignores its context.
-func callStore(store Store, call storeCall) (apply func(limit.Time), err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
-	defer cancel()
-
-	type answer struct {
-		apply func(limit.Time)
-		err   error
-	}
-	done := make(chan answer, 1)
-	go func() {
-		var a answer
-		defer func() {
-			if p := recover(); p != nil { // no caller is on this goroutine to recover it
-				a.err = fmt.Errorf("panic in Store: %v", p)
-			}
-			done <- a
-		}()
-		a.apply, a.err = call(ctx, store)
-	}()
-	select {
-	case a := <-done:
-		return a.apply, a.err
-	case <-ctx.Done():
-		return nil, fmt.Errorf("the store did not answer in %v: %w", storeTimeout, ctx.Err())
 	}
 }

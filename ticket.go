@@ -23,37 +23,40 @@ var tickets = sync.Pool{New: func() any {
 	return t
 }}
 
-// claim locks the request's host, fills t with the keys that the request needs, and returns the
-// time and the rules that it went by.
-func (t *ticket) claim(b *Budget, r *request) (limit.Time, *ruleSet) {
+// claim locks the request's host and fills t with the keys that the request needs. It returns the
+// time, the rules that it went by and, if t was waiting, the line that it has vacated.
+func (t *ticket) claim(b *Budget, r *request) (now limit.Time, rules *ruleSet, vacated *queue.Line) {
 	var space [8]match
 	for {
-		h := b.host(r.host)
+		h := t.host
+		if h == nil {
+			h = b.host(r.host)
+		}
 		bound := h.bind(r.host)
 		matches := r.match(space[:0], bound.rules)
 		if !r.served {
 			r.identify(h)
 		}
-		for _, m := range matches {
-			if m.by != "" {
-				r.keyed = true
-				h.join()
-			}
+		if r.keyed {
+			h.join()
 		}
-
-		now := h.lock()
-		if h.evicted {
+		if now = h.lock(); h.evicted {
 			h.unlock()
 			continue
+		}
+
+		if t.host != nil {
+			vacated = t.Vacate()
+			t.unpin()
 		}
 		t.host = h
 		h.common.users++
 		h.common.used = now
 		for _, m := range matches {
 			if m.by != "" {
-				t.hold(now, &h.jointCounter(now, bound.rules[m.index], m.by).key)
+				t.claimCounter(now, h.jointCounter(now, bound.rules[m.index], m.by))
 			} else {
-				t.hold(now, &h.counter(bound, m.index).key)
+				t.claimCounter(now, h.counter(now, bound, m.index))
 			}
 		}
 		if !r.served {
@@ -62,7 +65,14 @@ func (t *ticket) claim(b *Budget, r *request) (limit.Time, *ruleSet) {
 			}
 			t.claimQuotas(now, r)
 		}
-		return now, bound.set
+		return now, bound.set, vacated
+	}
+}
+
+func (t *ticket) claimCounter(now limit.Time, c *counter) {
+	t.hold(now, &c.key)
+	if c.rule.maxInFlight > 0 && !t.Blind {
+		t.Claims = append(t.Claims, queue.Claim{Line: c.slotLine()})
 	}
 }
 
@@ -72,33 +82,44 @@ func (t *ticket) hold(now limit.Time, k *key) {
 	t.Claims = append(t.Claims, queue.Claim{Line: &k.Line})
 }
 
+func (t *ticket) unpin() {
+	for i := range t.Claims {
+		switch gate := t.Claims[i].Line.Gate().(type) {
+		case *counter:
+			gate.users--
+		case *quota:
+			gate.users--
+		}
+		t.Claims[i].Line = nil
+	}
+	t.host.common.users--
+	t.Claims = t.Claims[:0]
+}
+
 // drop lets go of t's keys and unlocks its host.
 func (t *ticket) drop() {
 	h := t.host
-	for i := range t.Claims {
-		keyOf(t.Claims[i].Line).users--
-		t.Claims[i].Line = nil
-	}
-	h.common.users--
+	t.unpin()
 	if h.listed && h.queue.Len() == 0 {
 		h.listed = false
 		h.budget.busy.Delete(h)
 	}
-	t.host, t.Claims = nil, t.Claims[:0]
+	t.host = nil
 	h.unlock()
 }
 
-// release ends an admitted request that has no reply to learn from, or whose reply has been
-// learned from already, and recycles t.
+// release ends a request that has no reply to learn from, or whose reply has been learned from
+// already, and recycles t.
 func (t *ticket) release() {
 	now := t.host.lock()
-	if !t.Blind {
+	t.Leave(now)
+	if t.Outcome() == queue.Admitted && !t.Blind {
 		if !t.answered {
 			t.abandonQuotas(now)
 		}
 		t.freeSlots(now)
 	}
-	t.answered = false
+	t.answered, t.Busy = false, false
 	t.drop()
 	tickets.Put(t)
 }
@@ -116,5 +137,8 @@ func (t *ticket) freeSlots(now limit.Time) {
 func (t *ticket) dispatch(now limit.Time) {
 	for _, claim := range t.Claims {
 		claim.Line.Dispatch(now)
+		if c, ok := claim.Line.Gate().(*counter); ok && c.slots != nil { // the cap may be newer than the request
+			c.slots.Dispatch(now)
+		}
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/throttle/throttle/internal/adapt"
+	"github.com/throttle/throttle/internal/hostname"
 	"github.com/throttle/throttle/internal/limit"
 )
 
@@ -108,6 +110,10 @@ func (c *call) attempt() (resp *http.Response, again bool, err error) {
 		resp, err = c.tries.fallBack(err)
 		return resp, false, err
 	}
+	if c.tries.unpaid && !c.ticket.sheds() && !c.spendAllowance() { // it was an outage after all
+		resp, err = c.tries.fallBack(&WaitError{Key: c.ticket.host.name(), RetryAt: time.Now(), Err: ErrTooLong})
+		return resp, false, err
+	}
 	return c.send()
 }
 
@@ -164,6 +170,9 @@ func (c *call) conclude(resp *http.Response, v *verdict, l *lesson) {
 	now := t.host.lock()
 	l.host, l.key = t.host.name(), t.host.name()
 	t.learn(now, &c.request, v, l)
+	if t.host == c.budget.overflow && l.held > 0 {
+		c.budget.keys.pauseInOverflow(now, now+l.held, hostname.Canonical(c.host))
+	}
 	t.host.allowance.earn(v.kind == adapt.Accepted && resp.StatusCode < http.StatusInternalServerError, c.retries)
 
 	capped := false

@@ -10,22 +10,6 @@ import (
 	"github.com/throttle/throttle/internal/queue"
 )
 
-// noDeadline is before limit.Never, so that even a patient caller leaves a pause with no end.
-const noDeadline = limit.Never - 1
-
-// errNotNow is Allow's refusal, which nobody reads.
-var errNotNow = errors.New("throttle: not now")
-
-// A delay describes what holds a request. Unlike a queue.Hold it can be read without the lock.
-type delay struct {
-	host, key string
-	reason    limit.Reason
-	now       limit.Time
-	until     limit.Time
-	refusal   error // why the request cannot wait, if it cannot
-	storeDown bool
-}
-
 // acquire returns once the request may go. It returns no ticket for a request that sees no reply.
 func (b *Budget) acquire(r *request) (*ticket, error) {
 	b.init()
@@ -36,68 +20,86 @@ func (b *Budget) acquire(r *request) (*ticket, error) {
 	t.Cost, t.Priority, t.Blind, t.Deadline = r.cost, uint8(High-r.priority), r.blind(), 0
 
 	var d delay
-	var waited time.Duration
 	var err error
-	if t.enter(b, r, &d) {
-		waited, err = t.await(b, r, &d)
-	} else if d.refusal != nil {
-		err = b.refuse(r, &d)
+	if queued := t.enter(b, r, &d); queued || d.refusal != nil || b.observers.Load().admit != nil {
+		err = t.see(b, r, &d, queued)
 	}
 	if t.host == nil {
 		tickets.Put(t)
-		t = nil
-	}
-	if admit := b.observers.Load().admit; err == nil && admit != nil {
-		t.guard(func() { admit.tell(r.ctx, Event{Host: d.host, Key: d.host, Wait: waited}) })
+		return nil, err
 	}
 	return t, err
 }
 
-// guard runs a user's code while t, which may be nil, is admitted, and releases t if it panics.
-func (t *ticket) guard(f func()) {
+// see sees a request through its wait or its refusal, and tells observers. It runs users' code, so
+// it gives up whatever t holds if that panics.
+func (t *ticket) see(b *Budget, r *request, d *delay, queued bool) (err error) {
 	returned := false
 	defer func() {
-		if !returned && t != nil {
+		if !returned && t.host != nil {
 			t.release()
 		}
 	}()
-	f()
+
+	hooks := b.observers.Load()
+	var waited time.Duration
+	if queued {
+		e, start := d.event(), d.now
+		hooks.waitStart.tell(r.ctx, e)
+		t.await(b, r, d)
+		err = b.refuse(r, d)
+		waited = b.now() - start
+		e.Wait, e.Err = waited, err
+		hooks.waitEnd.tell(r.ctx, e)
+	} else {
+		err = b.refuse(r, d)
+	}
+	if err == nil {
+		hooks.admit.tell(r.ctx, Event{Host: d.host, Key: d.host, Wait: waited})
+	}
 	returned = true
+	return err
 }
 
-// enter admits the request, refuses it, or queues it and reports true.
+// enter admits the request, refuses it, or queues it and reports true. A request that is waiting
+// under rules that have since changed enters again, and keeps its place.
 func (t *ticket) enter(b *Budget, r *request, d *delay) (queued bool) {
-	for {
-		now, rules := t.claim(b, r)
-		h := t.host
-		*d = delay{host: h.name()}
-		if r.keyed && r.ctx.Err() != nil { // a By function may take a while
-			d.refusal = r.ctx.Err()
-			t.drop()
-			return false
-		}
-		t.Arrival = cmp.Or(r.arrival, now)
-		if t.Deadline == 0 {
-			t.Deadline = now + min(b.maxWait(r), noDeadline-now)
-		}
-		hold := t.Try(now)
-		if hold.Line != nil {
-			queued = t.join(now, r, hold, d)
-		}
-		if queued && b.rules.Load() != rules && t.Leave(now) { // Update may have missed this host
-			t.drop()
-			queued = false
-			continue
-		}
-		if r.served && !queued {
-			r.limits = t.stats(now)
-		}
-		if !queued && (t.Blind || d.refusal != nil) {
-			t.drop()
-		} else {
-			h.unlock()
-		}
-		return queued
+	now, rules, vacated := t.claim(b, r)
+	h := t.host
+	*d = delay{host: h.name()}
+	t.Arrival = cmp.Or(r.arrival, now)
+	if t.Deadline == 0 {
+		t.Deadline = now + min(b.maxWait(r), noDeadline-now)
+	}
+	if r.keyed && r.ctx.Err() != nil { // a By function may take a while
+		d.refusal = r.ctx.Err()
+	} else if hold := t.Try(now); hold.Line != nil {
+		queued = t.join(now, r, hold, d, vacated != nil)
+	}
+	if vacated != nil {
+		vacated.Dispatch(now)
+	}
+
+	switch {
+	case !queued:
+		t.proceed(now, r, d)
+		return false
+	case b.rules.Load() != rules: // Update may have missed this host
+		h.queue.Retire(nil)
+	}
+	h.unlock()
+	return true
+}
+
+// proceed ends a request's stay under the host's lock, once it is admitted or refused.
+func (t *ticket) proceed(now limit.Time, r *request, d *delay) {
+	if r.served {
+		r.limits = t.stats(now)
+	}
+	if t.Blind || d.refusal != nil {
+		t.drop()
+	} else {
+		t.host.unlock()
 	}
 }
 
@@ -110,7 +112,7 @@ func (b *Budget) maxWait(r *request) time.Duration {
 }
 
 // join queues a request that is held, unless it cannot wait.
-func (t *ticket) join(now limit.Time, r *request, hold queue.Hold, d *delay) (queued bool) {
+func (t *ticket) join(now limit.Time, r *request, hold queue.Hold, d *delay, rejoins bool) (queued bool) {
 	h := t.host
 	asking := h.budget.config.Store != nil && t.awaitsStore(now, r)
 	if r.now && !asking {
@@ -119,18 +121,15 @@ func (t *ticket) join(now limit.Time, r *request, hold queue.Hold, d *delay) (qu
 		return false
 	}
 	t.Deadline = min(t.Deadline, r.deadline(now))
-	if forecast := t.Forecast(now); forecast.Line != nil {
+	forecast := t.Forecast(now, r.arrival == 0)
+	if forecast.Line != nil {
 		d.describe(now, forecast)
-		if forecast.Reason.Certain() && forecast.Until > t.Deadline {
-			d.refusal = t.lateness(now, r)
-			return false
-		}
 	}
 	switch {
-	case t.Deadline <= now && !asking:
-		d.refusal = t.lateness(now, r)
+	case forecast.Reason.Certain() && forecast.Until > t.Deadline, t.Deadline <= now && !asking && !rejoins:
+		d.tooLate(t, r)
 		return false
-	case t.crowded():
+	case !rejoins && t.crowded():
 		d.refusal = ErrQueueFull
 		return false
 	}
@@ -146,6 +145,7 @@ func (t *ticket) join(now limit.Time, r *request, hold queue.Hold, d *delay) (qu
 		h.listed = true
 		h.budget.busy.Store(h, nil)
 	}
+	t.Busy = !rejoins && h.budget.observers.Load().waitStart != nil
 	h.queue.Join(now, &t.Waiter, hold.Line)
 	return true
 }
@@ -159,62 +159,8 @@ func (t *ticket) crowded() bool {
 	return t.host.queue.Len() >= t.host.budget.config.MaxQueue
 }
 
-// deadline returns the context's deadline.
-func (r *request) deadline(now limit.Time) limit.Time {
-	if at, ok := r.ctx.Deadline(); ok {
-		return now + max(-now/2, min(time.Until(at), limit.Longest))
-	}
-	return noDeadline
-}
-
-// lateness tells which bound a request that cannot go in time has met.
-func (t *ticket) lateness(now limit.Time, r *request) error {
-	if deadline := r.deadline(now); deadline != noDeadline && deadline <= t.Deadline+time.Millisecond {
-		return context.DeadlineExceeded
-	}
-	return ErrTooLong
-}
-
-func (d *delay) describe(now limit.Time, hold queue.Hold) {
-	d.key, d.reason, d.now, d.until = keyOf(hold.Line).name, hold.Reason, now, hold.Until
-	if d.storeDown = storeRefuses(hold.Until, hold.Reason); d.storeDown {
-		d.reason, d.until = limit.Syncing, now+storeRetry
-		return
-	}
-	if hold.Until != limit.Never {
-		return
-	}
-	if d.until = now; hold.Reason == limit.Paused {
-		d.until = hold.Line.Gate().(*quota).state.Held(now)
-	}
-}
-
-func (d *delay) event() Event {
-	return Event{Host: d.host, Key: d.key, Reason: reasons[d.reason], Wait: d.until - d.now}
-}
-
-func (b *Budget) refuse(r *request, d *delay) error {
-	if d.storeDown {
-		d.refusal = ErrStoreDown
-	}
-	if d.reason == 0 { // nothing held it
-		return d.refusal
-	}
-	err, e := d.refusal, d.event()
-	if !r.now {
-		err = &WaitError{Key: d.key, RetryAt: b.wallTime(d.until), Err: d.refusal}
-		e.Err = err
-	}
-	b.observers.Load().refuse.tell(r.ctx, e)
-	return err
-}
-
-// await sleeps until a queued request is admitted or given up.
-func (t *ticket) await(b *Budget, r *request, d *delay) (waited time.Duration, err error) {
-	hooks, e, start := b.observers.Load(), d.event(), d.now
-	if hooks.waitStart != nil {
-		t.whileQueued(func() { hooks.waitStart.tell(r.ctx, e) })
-	}
+// await sleeps until a queued request is admitted or d holds a refusal.
+func (t *ticket) await(b *Budget, r *request, d *delay) {
 	var timeout <-chan time.Time
 	if wait := b.maxWait(r); wait != limit.Never {
 		if d.reason == limit.Syncing {
@@ -224,89 +170,38 @@ func (t *ticket) await(b *Budget, r *request, d *delay) (waited time.Duration, e
 		defer timer.Stop()
 		timeout = timer.C
 	}
-
-	for queued := true; queued; {
+	for queued := !t.Busy || t.wake(b, r, d, false); queued; {
+		expired := true
 		select {
-		case <-t.Done():
+		case <-t.Signal():
+			expired = false
 		case <-timeout:
-			t.withdraw()
 		case <-r.ctx.Done():
-			t.withdraw()
 		}
-		queued, err = t.wake(b, r, d)
-	}
-	if err == nil && d.refusal != nil {
-		err = b.refuse(r, d)
-	}
-
-	e.Wait, e.Err = b.now()-start, err
-	if hooks.waitEnd != nil {
-		admitted := t
-		if t.host == nil {
-			admitted = nil
-		}
-		admitted.guard(func() { hooks.waitEnd.tell(r.ctx, e) })
-	}
-	return e.Wait, err
-}
-
-// withdraw ends t's wait. Its outcome stays Waiting unless it had ended already.
-func (t *ticket) withdraw() {
-	left := t.Leave(t.host.lock())
-	t.host.unlock()
-	if !left {
-		<-t.Done()
+		queued = t.wake(b, r, d, expired)
 	}
 }
 
-// wake acts on the end of a wait, and reports whether the request has been queued anew.
-func (t *ticket) wake(b *Budget, r *request, d *delay) (queued bool, err error) {
-	outcome := t.Outcome()
-	if outcome == queue.Admitted && !t.Blind && !r.served {
-		return false, nil
-	}
+// wake looks at how a wait stands, and reports whether it goes on.
+func (t *ticket) wake(b *Budget, r *request, d *delay, expired bool) (queued bool) {
 	now := t.host.lock()
-	if r.served {
-		r.limits = t.stats(now)
-	}
-	switch outcome {
-	case queue.Admitted:
-		if !t.Blind {
-			t.host.unlock()
-			return false, nil
-		}
-	case queue.Dissolved:
-		defer t.Successor().Resume()
+	t.Busy = false
+	switch outcome := t.Outcome(); {
+	case outcome == queue.Admitted:
+	case outcome == queue.Waiting && !expired:
+		stale := t.Stale()
+		t.host.unlock()
+		return !stale || t.enter(b, r, d)
+	case errors.Is(r.ctx.Err(), context.Canceled):
+		t.Leave(now)
+		*d = delay{refusal: context.Canceled}
 	default:
-		if forecast := t.Forecast(now); forecast.Line != nil {
+		if forecast := t.Forecast(now, false); forecast.Line != nil {
 			d.describe(now, forecast)
 		}
-		d.refusal = t.lateness(now, r)
+		t.Leave(now)
+		d.tooLate(t, r)
 	}
-	t.drop()
-
-	if err := r.ctx.Err(); outcome != queue.Admitted && errors.Is(err, context.Canceled) {
-		return false, err
-	}
-	return outcome == queue.Dissolved && t.enter(b, r, d), nil
-}
-
-// whileQueued runs a user's code while t waits, and gives up t's place if it panics.
-func (t *ticket) whileQueued(f func()) {
-	returned := false
-	defer func() {
-		if returned {
-			return
-		}
-		t.withdraw()
-		if t.Outcome() == queue.Admitted {
-			t.release()
-			return
-		}
-		t.host.lock()
-		defer t.Successor().Resume()
-		t.drop()
-	}()
-	f()
-	returned = true
+	t.proceed(now, r, d)
+	return false
 }

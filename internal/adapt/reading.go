@@ -45,7 +45,7 @@ func (q *quota) observe(h *header.Quota, r *Reply, t *traffic, clock *Clock) {
 	if h.Refill > 0 {
 		q.refill.rate, q.refill.ceiling = h.Refill, h.Refill
 	}
-	if r.Kind == Rejected && r.Pause > 0 && h.Remaining < 1 {
+	if r.Kind == Rejected && r.Pause > 0 && h.Remaining < q.need(0, int(weight)) {
 		next.renewed = r.Received + r.Pause // Retry-After outranks the reset
 	}
 	if !q.weighted && q.refill.rate == 0 && q.price.cedes(h.Remaining, r.Waiting) {

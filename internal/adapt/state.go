@@ -33,6 +33,7 @@ type Reply struct {
 	Kind           Kind
 	Pause          time.Duration // how long the provider said to stay away, or 0
 	Crowded        bool          // the provider blamed concurrency
+	Doubtful       bool          // the rejection may be the fault of its route, so it proves no rate
 	Alone          bool          // a retry with nobody else waiting, which has a backoff of its own
 	Waiting        int           // requests in the queue
 	Informed       bool          // another State has taken its reading
@@ -141,12 +142,12 @@ func (s *State) turnedAway(r *Reply) {
 	if r.Kind == Shed && s.door.outage(r.Received) {
 		s.traffic.accepted, s.learner = 0, nil
 	}
-	if r.Kind == Shed && r.Pause == 0 && !s.Sheds() {
+	if r.Kind == Shed && r.Pause == 0 && (!s.Sheds() || r.Doubtful) {
 		s.door.answered(r)
 		return
 	}
 	phase, react := s.door.phase(r), reaction{rest: shortestPause}
-	if s.reports == nil || !s.reports.explain(r) {
+	if explained := s.reports != nil && s.reports.explain(r); !explained && !r.Doubtful {
 		if s.learner == nil {
 			s.learner = &learner{}
 		}

@@ -33,7 +33,7 @@ const maxSources = 64
 // Read replaces r with what h says. Only a failure is searched for advice on retrying.
 func (rd *Reader) Read(r *Reading, h http.Header, failure bool) {
 	known := rd.layout.Load()
-	if failure || known == nil || int64(len(h)) != rd.headers.Load() || !r.read(h, *known) || r.low() && cached(h) {
+	if failure || known == nil || int64(len(h)) != rd.headers.Load() || !r.read(h, *known) || r.low() && (r.Spent() || cached(h)) {
 		rd.readAfresh(r, h, known)
 	}
 	if failure {

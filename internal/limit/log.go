@@ -80,12 +80,17 @@ func (l *Log) falls(now Time, used int) Time {
 	return live[sort.Search(len(live), func(i int) bool { return live[i].total >= gone })].at + l.Span
 }
 
+// debt returns how much longer than Span a cost beyond the size fills the window.
+func (l *Log) debt(cost int64) time.Duration {
+	if cost <= int64(l.Size) {
+		return 0
+	}
+	return Seconds(l.Span.Seconds() * float64(cost-int64(l.Size)) / float64(l.Size))
+}
+
 func (l *Log) take(now Time, cost int) {
 	l.expire(now)
-	if cost > l.Size { // a debt fills the window for as long as it takes to repay
-		now += Seconds(l.Span.Seconds() * float64(cost-l.Size) / float64(l.Size))
-		cost = l.Size
-	}
+	now += l.debt(int64(cost))
 	last := l.newest()
 	next := entry{max(now, last.at), last.total + int64(cost)}
 	if len(l.entries) > l.oldest && next.at == last.at {
@@ -97,9 +102,6 @@ func (l *Log) take(now Time, cost int) {
 
 func (l *Log) refund(now, taken Time, units int) {
 	l.expire(now)
-	if now-taken >= l.Span {
-		return
-	}
 	live, before := l.entries[l.oldest:], l.expired
 	i := sort.Search(len(live), func(i int) bool { return live[i].at >= taken })
 	if i == len(live) {
@@ -108,7 +110,12 @@ func (l *Log) refund(now, taken Time, units int) {
 	if i > 0 {
 		before = live[i-1].total
 	}
-	back := min(int64(units), live[i].total-before)
+	cost := live[i].total - before
+	if live[i].at > taken+l.debt(cost) && now-taken >= l.Span { // the request's own entry has expired
+		return
+	}
+	back := min(int64(units), cost)
+	live[i].at = max(taken, live[i].at-l.debt(cost)+l.debt(cost-back))
 	for j := i; j < len(live); j++ {
 		live[j].total -= back
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -27,6 +28,11 @@ func Body(ctx context.Context, resp *http.Response, maxBytes int, patience time.
 		space := data[len(data):min(cap(data), maxBytes+1)]
 		read := make(chan chunk, 1)
 		go func() {
+			defer func() {
+				if p := recover(); p != nil { // no caller is on this goroutine to recover it
+					read <- chunk{err: fmt.Errorf("panic in a response body: %v", p)}
+				}
+			}()
 			n, err := rest.body.Read(space)
 			read <- chunk{space[:n], err}
 		}()

@@ -14,9 +14,10 @@ type lane struct {
 	priority   uint8
 	head, tail *Waiter
 	load       load
+	stale      bool       // its waiters must work out their claims again
 	soonest    limit.Time // no waiter's deadline is earlier
 
-	line  *Line // where it is parked; nil once it is empty or dissolved
+	line  *Line // where it is parked; nil once it is empty
 	index int   // in that line's heap
 }
 
@@ -55,6 +56,9 @@ func (l *lane) remove(w *Waiter) {
 	} else {
 		l.link(w.prev, w.next)
 		l.count(w, -1)
+		if l.stale {
+			l.prompt()
+		}
 	}
 	w.lane, w.prev, w.next = nil, nil, nil
 }
@@ -91,19 +95,30 @@ func (l *lane) count(w *Waiter, sign int) {
 func (l *lane) close() {
 	l.line.unpark(l)
 	l.queue.count -= l.load.calls
-	if delete(l.queue.lanes, l.key); len(l.queue.lanes) == 0 {
+	if !l.stale {
+		delete(l.queue.lanes, l.key)
+	}
+	if l.queue.count == 0 {
 		l.queue.lanes = nil // most hosts never wait again
 	}
 }
 
-func (l *lane) dissolve() {
-	l.close()
-	l.head.Resume()
+// prompt signals the first waiter of a stale lane that can answer.
+func (l *lane) prompt() {
+	for w := l.head; w != nil; w = w.next {
+		if !w.Busy {
+			w.wake()
+			return
+		}
+	}
 }
 
 // dropHopeless ends the waits whose deadline comes before until.
 func (l *lane) dropHopeless(until limit.Time) {
 	l.soonest = limit.Never
+	if l.stale {
+		return
+	}
 	for w := l.head; w != nil; {
 		next := w.next
 		if w.Deadline < until {

@@ -12,6 +12,7 @@ import (
 // A Gate is a limit of any kind.
 type Gate interface {
 	// Ready returns when the demand may go and, if that is after now, why not sooner.
+	// It may be asked about a moment ago, and any time that has come since admits the request.
 	Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 	// Take spends the demand.
 	Take(now limit.Time, d limit.Demand) limit.Mark
@@ -65,15 +66,33 @@ func (l *Line) Init(gate Gate) { l.gate, l.id = gate, lineCount.Add(1) }
 func (l *Line) Gate() Gate { return l.gate }
 
 // Len returns the number of requests that wait here.
-func (l *Line) Len() int { return l.ahead(Priorities - 1).calls }
-
-func (l *Line) ahead(priority uint8) (sum load) {
+func (l *Line) Len() (calls int) {
 	if l.parked != nil {
-		for _, each := range l.parked.load[:priority+1] {
-			sum.add(each, +1)
+		for _, each := range l.parked.load {
+			calls += each.calls
 		}
 	}
-	return sum
+	return calls
+}
+
+// ahead returns the least that the gate must admit before a new waiter's turn.
+func (l *Line) ahead(priority uint8) int {
+	if l.parked == nil {
+		return 0
+	}
+	var higher load
+	for _, each := range l.parked.load[:priority] {
+		higher.add(each, +1)
+	}
+	// Higher priorities pass each of its own only so many times.
+	sum := l.parked.load[priority]
+	if passing := min(higher.calls, (maxPassed-1)*sum.calls); passing > 0 {
+		sum.add(load{passing, higher.cost / higher.calls * passing}, +1)
+	}
+	if l.CountsCalls {
+		return sum.calls
+	}
+	return sum.cost
 }
 
 // Dispatch admits the waiters that can go. Call it whenever the gate may have changed its mind.
@@ -91,6 +110,9 @@ func (l *Line) dispatch(now limit.Time) {
 	var moved []*Line
 	for lane := p.next(); lane != nil; lane = p.next() {
 		w := lane.head
+		if lane.stale && !w.Busy { // it has been prompted, and will dispatch again
+			break
+		}
 		hold := w.hold(now - l.lag)
 		if hold.Until <= now {
 			hold.Line = lane.yieldsAt()

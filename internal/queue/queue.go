@@ -10,6 +10,7 @@
 package queue
 
 import (
+	"cmp"
 	"encoding/binary"
 	"time"
 
@@ -37,10 +38,9 @@ type Outcome uint8
 
 // The outcomes.
 const (
-	Waiting   Outcome = iota
-	Admitted          // it has taken from all its lines
-	Hopeless          // it cannot go before its deadline
-	Dissolved         // it must work out its claims again
+	Waiting  Outcome = iota
+	Admitted         // it has taken from all its lines
+	Hopeless         // it cannot go before its deadline
 )
 
 // A Waiter is one request.
@@ -52,19 +52,23 @@ type Waiter struct {
 	Booked   limit.Time // when it was admitted, as its lines have it
 	Priority uint8
 	Blind    bool
+	// Busy is set while its goroutine cannot answer a signal. If it goes stale meanwhile, it keeps
+	// its old claims, and holds up nobody on that account.
+	Busy bool
 
 	outcome    Outcome
-	done       chan struct{}
+	signal     chan struct{}
 	lane       *lane
 	prev, next *Waiter
 }
 
 // Try admits w if it can go now without overtaking anyone, and otherwise says what holds it.
 func (w *Waiter) Try(now limit.Time) Hold {
+	w.outcome = Waiting
 	var lag time.Duration
 	for _, c := range w.Claims {
 		if c.Line.parked != nil {
-			return w.Forecast(now)
+			return w.Forecast(now, false)
 		}
 		lag = max(lag, c.Line.lag)
 	}
@@ -76,22 +80,21 @@ func (w *Waiter) Try(now limit.Time) Hold {
 	return Hold{}
 }
 
-// Forecast returns what will hold w the longest, counting the waiters that go before it.
-// It prefers a hold whose end is certain.
-func (w *Waiter) Forecast(now limit.Time) Hold {
+// Forecast returns what will hold w the longest, and prefers a hold whose end is certain.
+// If w is the last to arrive, it counts the waiters that go before it.
+func (w *Waiter) Forecast(now limit.Time, last bool) Hold {
 	var sure, guess Hold
 	for _, c := range w.Claims {
 		demand := w.demand()
-		ahead := c.Line.ahead(w.Priority)
-		if demand.Ahead = ahead.cost; c.Line.CountsCalls {
-			demand.Ahead = ahead.calls
+		if last {
+			demand.Ahead = c.Line.ahead(w.Priority)
 		}
 		until, reason := c.Line.gate.Ready(now, demand)
 		if until <= now {
 			if c.Line.parked == nil {
 				continue
 			}
-			until, reason = now, c.Line.parked.reason
+			until, reason = now, cmp.Or(c.Line.parked.reason, limit.Probing)
 		}
 		longest := &guess
 		if reason.Certain() && until > now {
@@ -107,11 +110,14 @@ func (w *Waiter) Forecast(now limit.Time) Hold {
 	return guess
 }
 
-// Done is signalled when w's wait ends.
-func (w *Waiter) Done() <-chan struct{} { return w.done }
+// Signal receives when w's wait has ended or w has gone stale.
+func (w *Waiter) Signal() <-chan struct{} { return w.signal }
 
-// Outcome says how w's wait ended. It may be read without the lock once Done is signalled.
+// Outcome says how w's wait stands.
 func (w *Waiter) Outcome() Outcome { return w.outcome }
+
+// Stale reports whether w must Vacate, work out its claims again, and Try.
+func (w *Waiter) Stale() bool { return w.lane != nil && w.lane.stale }
 
 func (w *Waiter) demand() limit.Demand {
 	return limit.Demand{Cost: w.Cost, Blind: w.Blind, Hurry: w.Arrival + (w.Deadline-w.Arrival)/2}
@@ -129,7 +135,7 @@ func (w *Waiter) hold(from limit.Time) Hold {
 }
 
 func (w *Waiter) take(now, booked limit.Time) {
-	w.Booked = booked
+	w.Booked, w.outcome = booked, Admitted
 	for i := range w.Claims {
 		c := &w.Claims[i]
 		c.Mark = c.Line.gate.Take(booked, w.demand())
@@ -140,10 +146,17 @@ func (w *Waiter) take(now, booked limit.Time) {
 func (w *Waiter) finish(outcome Outcome) {
 	w.lane.remove(w)
 	w.outcome = outcome
-	w.done <- struct{}{}
+	w.wake()
 }
 
-// A Queue is a set of waiters that are counted and dissolved together. Its zero value is empty.
+func (w *Waiter) wake() {
+	select {
+	case w.signal <- struct{}{}:
+	default:
+	}
+}
+
+// A Queue is a set of waiters that are counted and retired together. Its zero value is empty.
 type Queue struct {
 	lanes map[string]*lane
 	count int
@@ -155,7 +168,7 @@ func (q *Queue) Len() int { return q.count }
 // Join makes w wait at the line that Try named. Its wait may be over when Join returns.
 func (q *Queue) Join(now limit.Time, w *Waiter, at *Line) {
 	// A channel is never reused: one made in a testing/synctest bubble cannot leave it.
-	w.done, w.outcome = make(chan struct{}, 1), Waiting
+	w.signal, w.outcome = make(chan struct{}, 1), Waiting
 
 	key := append(make([]byte, 0, 64), w.Priority)
 	for _, c := range w.Claims {
@@ -176,46 +189,32 @@ func (q *Queue) Join(now limit.Time, w *Waiter, at *Line) {
 	l.line.Dispatch(now)
 }
 
-// Leave takes w out of its lane. If it reports false, the wait has ended or is about to, and the
-// caller must receive from Done.
-func (w *Waiter) Leave(now limit.Time) bool {
-	if w.lane == nil || w.lane.line == nil {
-		return false
-	}
-	line := w.lane.line
-	w.lane.remove(w)
-	line.Dispatch(now)
-	return true
-}
-
-// Dissolve ends the waits that need the given line, or all of them if it is nil. To keep their
-// order, each waiter is woken by the one before it: see Successor.
-func (q *Queue) Dissolve(now limit.Time, needing *Line) {
-	var vacated []*Line
-	for _, l := range q.lanes {
-		if needing == nil || l.needs(needing) {
-			vacated = append(vacated, l.line)
-			l.dissolve()
-		}
-	}
-	for _, line := range vacated {
+// Leave takes w out of its lane, if it is still waiting.
+func (w *Waiter) Leave(now limit.Time) {
+	if line := w.Vacate(); line != nil {
 		line.Dispatch(now)
 	}
 }
 
-// Successor detaches a waiter whose outcome is Dissolved from its old lane, and returns the
-// waiter that stood behind it, or nil. The caller must Resume that one, once it has itself been
-// admitted, queued again or given up.
-func (w *Waiter) Successor() *Waiter {
-	next := w.next
-	w.lane, w.prev, w.next = nil, nil, nil
-	return next
+// Vacate is Leave for a waiter that is about to Try or Join again. It returns the line at which w
+// was waiting, or nil, and the caller must Dispatch that afterwards.
+func (w *Waiter) Vacate() *Line {
+	if w.lane == nil {
+		return nil
+	}
+	line := w.lane.line
+	w.lane.remove(w)
+	return line
 }
 
-// Resume wakes a waiter of a dissolved lane. It needs no lock, and does nothing if w is nil.
-func (w *Waiter) Resume() {
-	if w != nil {
-		w.outcome = Dissolved
-		w.done <- struct{}{}
+// Retire makes the waiters that need the given line, or all if it is nil, work out their claims
+// again. They are signalled one by one, in order, and hold their places until then.
+func (q *Queue) Retire(needing *Line) {
+	for key, l := range q.lanes {
+		if needing == nil || l.needs(needing) {
+			delete(q.lanes, key)
+			l.stale = true
+			l.prompt()
+		}
 	}
 }
