@@ -14,11 +14,14 @@ type concurrency struct {
 	mean, spread float64 // of the crowd that requests have met
 
 	// What was known when the present episode began.
-	before, lastCrowd    float64
-	crowded, told, early bool
-	matches, misses      int
-	refuted              int     // the matches needed, after caps that proved false
-	rival                float64 // the rate that was measured before the cap was adopted
+	before, lastCrowd float64 // the cap, and the crowd of the episode before
+	crowded           bool    // the rejected request met an unusual crowd
+	told              bool    // the provider blamed concurrency
+	early             bool    // it came while the cap was held
+	matches           int     // episodes in a row with the same unusual crowd
+	misses            int     // a score of those that came early
+	refuted           int     // the matches needed, after caps that proved false
+	rival             float64 // the rate that was measured before the cap was adopted
 }
 
 func (c *concurrency) sent(crowd float64) {
@@ -73,9 +76,10 @@ func (c *concurrency) decide(e *episode, rate float64) bool {
 	case c.told:
 		capped = true
 	case e.blur > 4*e.roundTrip+time.Second: // it stayed closed
-	case e.crowd < 0.8*e.record-1 || e.crowd > 1.5*e.record+1:
+	case e.crowd < 0.8*e.record-1 || e.crowd > 1.5*e.record+1: // not where the most have been accepted
 	case c.before == 0:
-		capped = c.crowded && c.near(e.crowd) && e.crowd >= 0.9*e.record-1 && c.matches >= c.refuted+min(1, int(e.stated/time.Second)) && rate > 0
+		needed := c.refuted + min(1, int(e.stated/time.Second)) // a stated pause makes a wrong guess dear
+		capped = rate > 0 && c.crowded && c.near(e.crowd) && e.crowd >= 0.9*e.record-1 && c.matches >= needed
 		c.rival = rate
 	case e.accepted > 32 && e.accepted < 0.9*c.rival*(e.began-e.start).Seconds(): // a pace did better
 	case c.early: // a true cap rejects nothing beneath it, but ours may be a little off

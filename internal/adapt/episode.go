@@ -28,11 +28,31 @@ type episode struct {
 	record    float64       // the most requests that are known to have been accepted at once
 }
 
+// add counts one more rejection.
+func (e *episode) add(r *Reply, t *traffic) {
+	e.rejections++
+	e.crowd = min(e.crowd, float64(r.Crowd))
+	e.record = max(float64(t.record), min(float64(t.flying), e.crowd))
+	if !r.After(e.firstSerial) {
+		e.firstSerial, e.firstSent = r.Serial, r.Sent
+	}
+	if r.Pause > 0 {
+		e.end, e.blur = max(e.end, r.Received+r.Pause), 0
+		e.stated = e.end - e.began
+	}
+}
+
+// scattered reports whether it is a few 503s among many requests that succeed.
+func (e *episode) scattered() bool {
+	return e.shed && e.accepted > 64 && e.rejections <= 1+e.crowd/4 && !e.closure()
+}
+
 // closure reports whether the provider stayed closed for a good part of the time.
 func (e *episode) closure() bool {
 	return e.end-e.began > max((e.began-e.start)/8, 4*e.roundTrip, 2*shortestPause)
 }
 
+// lone reports whether it may be a stray.
 func (e *episode) lone() bool { return !e.thick && e.rejections <= 2 && !e.closure() }
 
 // curt reports whether the provider stated the shortest pause that it can, after a run that was not

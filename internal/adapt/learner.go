@@ -59,13 +59,19 @@ func (l *learner) take(now, reopened limit.Time, t *traffic) bool {
 	pace := l.plan.pace(l.run.accepted)
 	if math.IsInf(pace, 1) {
 		l.plan, l.next = plan{}, now
-		return l.cap.allowed(l.run.accepted) > 0 || l.noise.lasting > 0 || l.noise.recent > 0 || l.run.accepted < 10*requestsPerRejection+4*l.burst.size
+		return !l.faded()
 	}
 	l.next = max(l.next, now) + limit.Seconds(1/pace)
 	if e := &l.episode; l.plan.rate == 0 && l.run.accepted == e.accepted+1 && e.closure() {
 		l.next += 2 * e.roundTrip // the wall stood here last time, so let this one find out alone
 	}
 	return true
+}
+
+// faded reports whether so much has gone unhindered that nothing is worth remembering.
+func (l *learner) faded() bool {
+	return l.cap.allowed(l.run.accepted) == 0 && l.noise.lasting == 0 && l.noise.recent == 0 &&
+		l.run.accepted >= 10*requestsPerRejection+4*l.burst.size
 }
 
 // accepted takes in a reply. If it is to a request that went early, the limit is not that window.
@@ -98,17 +104,12 @@ func (l *learner) rejected(r *Reply, phase phase, t *traffic) reaction {
 		return reaction{rest: max(shortestPause, w.span/16), origin: w.origin + w.margin}
 	}
 
-	// A 503 may be a fault, unless it comes while a limit is being measured.
-	measuring := l.plan.rate > 0 || l.cap.most > 0 || e.number > 0 && (l.run.accepted < 32 || e.closure() && l.run.accepted < 32+l.burst.size)
-	believed := l.noise.rejected(r.Kind == Shed && !measuring)
+	believed := l.noise.rejected(r.Kind == Shed && !l.measuring())
 	switch {
 	case phase == straggler && e.number == 0:
 		return reaction{ignore: true}
 	case phase == straggler:
 		e.accepted--
-		if !r.After(e.firstSerial) {
-			e.firstSerial, e.firstSent = r.Serial, r.Sent
-		}
 	case phase == again && e.number > 0:
 		e.accepted += l.run.accepted - 1
 		e.blur = max(0, r.Received-e.end)
@@ -118,29 +119,38 @@ func (l *learner) rejected(r *Reply, phase phase, t *traffic) reaction {
 	default:
 		l.begin(r, t)
 	}
-
-	e.rejections++
-	e.crowd = min(e.crowd, float64(r.Crowd))
-	e.record = max(float64(t.record), min(float64(t.flying), e.crowd))
 	if phase != straggler {
 		l.run, e.end = run{}, r.Received
 	}
-	if r.Pause > 0 {
-		e.end, e.blur = max(e.end, r.Received+r.Pause), 0
-		e.stated = e.end - e.began
-	}
-	l.decide(t)
-	l.next = r.Received
+	e.add(r, t)
+	l.gauge(t)
+	l.plan, l.next = l.decide(t), r.Received
+	return l.react(phase == first && r.Pause == 0, t)
+}
 
-	react := reaction{rest: shortestPause, origin: e.start + reordering(e)}
+// measuring reports whether a rejection is expected, so that a 503 need not be taken for a fault.
+func (l *learner) measuring() bool {
+	soon := 32.0
+	if l.episode.closure() {
+		soon += l.burst.size
+	}
+	return l.plan.rate > 0 || l.cap.most > 0 || l.episode.number > 0 && l.run.accepted < soon
+}
+
+func (l *learner) react(slight bool, t *traffic) reaction {
+	e := &l.episode
+	react := reaction{
+		rest: shortestPause, origin: e.start + reordering(e),
+		gentle: slight && e.number > 1 && (l.plan.rate > 0 || l.cap.most > 0),
+	}
 	if rate := l.plan.rate; rate > 0 {
 		// Let enough come back that requests which overtake each other do not meet the limit again.
 		cushion := min(max(2+rate*e.roundTrip.Seconds(), l.plan.evidence/64), max(1, l.burst.size/4))
 		react.rest = min(limit.Seconds(cushion/rate), longestGuess)
 	}
-	react.gentle = e.number > 1 && phase == first && r.Pause == 0 && (l.plan.rate > 0 || l.cap.most > 0)
 	if e.number > 1 || t.flying > 0 && t.latency > 4*e.roundTrip || !t.begun {
-		// Success is slow here, so take the lack of a quick rejection for it.
+		// Waiting for a slow success would spoil the measurement, so take the lack of a quick
+		// rejection for one.
 		react.patience = max(laterPatience, 4*e.roundTrip)
 	}
 	return react
@@ -170,40 +180,39 @@ func (l *learner) begin(r *Reply, t *traffic) {
 	l.window.expect(&last, l.before)
 }
 
-// decide picks the plan from the episode so far. It is called again as more of that becomes known.
-func (l *learner) decide(t *traffic) {
-	e := &l.episode
-	if e.number == 1 {
+// gauge updates the burst from the episode so far.
+func (l *learner) gauge(t *traffic) {
+	switch e, closed := &l.episode, l.episode.end-l.episode.began; {
+	case e.number == 1 && t.size > 0 && t.size < e.accepted:
+		l.burst = burst{size: t.size}
+	case e.number == 1:
 		l.burst = burst{max(1, e.accepted), e.began - e.start}
-		if t.size > 0 && t.size < l.burst.size {
-			l.burst = burst{size: t.size}
-		}
-	} else if closed := e.end - e.began; closed > e.began-e.start && (e.stated == 0 || closed > 2*time.Second) {
-		l.burst.size = max(l.burst.size, e.accepted) // spent in a rush, then closed for longer
+	case closed > e.began-e.start && (e.stated == 0 || closed > 2*time.Second): // a rush, then a longer closure
+		l.burst.size = max(l.burst.size, e.accepted)
 	}
+}
 
-	switch {
+// decide explains the episode so far. It is called again as more of that becomes known.
+func (l *learner) decide(t *traffic) plan {
+	switch e := &l.episode; {
 	case l.window.confirm(e):
-		l.plan = plan{}
-	case l.cap.decide(e, l.before.rate), l.noise.proven(e, l.before):
-		l.plan = reopening(e, e.speed)
-	case e.shed && l.before.rate == 0 && e.accepted > 64 && e.rejections <= 1+e.crowd/4 && !e.closure():
-		// Scattered 503s are faults, or a limit just below our speed. Easing off a little tells which.
-		l.plan = easing(e)
+		return plan{}
+	case l.cap.decide(e, l.before.rate), l.noise.proven(e, l.before), l.noise.underrated(e):
+		return reopening(e, e.speed)
+	case e.scattered() && l.before.rate == 0:
+		// These are faults, or a limit just below our speed. Easing off a little tells which.
 		l.noise.summit = e.speed
-	case e.number == 1 && e.rejections >= 8 && e.overflow() > 0 && e.stated <= 2*time.Second:
-		l.plan = rough(0.8*e.overflow(), e.accepted/4)
-	case e.number == 1 && e.rejections >= 3 && e.curt():
-		// Each episode costs a whole second, so come at the limit from below.
-		l.plan = rough(e.speed/2, e.speed/2)
-	case e.number == 1, l.window.again(e), l.before.rate == 0 && (e.idled || !l.noise.dense()):
-		l.plan = reopening(e, cautiousSpeed(e))
+		return easing(e)
+	case e.number == 1:
+		return firstPlan(e)
+	case l.window.again(e), l.before.rate == 0 && (e.idled || !l.noise.dense()):
+		return reopening(e, cautiousSpeed(e))
 	case e.number == 2 && l.window.trickles(e):
-		l.plan = rough(l.burst.size/(e.start-l.window.origin).Seconds(), l.burst.size)
-	case l.cap.before > 0: // it was no cap after all
-		l.plan = rough(max(e.mean(), 0.9*l.cap.before/max(t.latency, e.roundTrip, time.Microsecond).Seconds()), l.burst.size)
+		return rough(l.burst.size/(e.start-l.window.origin).Seconds(), l.burst.size)
+	case l.cap.before > 0: // it was no cap after all, but it kept about the right pace
+		return rough(max(e.mean(), 0.9*l.cap.before/max(t.latency, e.roundTrip, time.Microsecond).Seconds()), l.burst.size)
 	default:
-		l.plan = measured(e, l.before, l.burst)
+		return measurement{e, &l.before, l.burst}.plan()
 	}
 }
 

@@ -7,7 +7,7 @@ type noise struct {
 	recent   float64 // rejections, less what noise or faults excuse
 	crowding float64 // rejections, less what strays could explain
 	lasting  float64 // rejections, less what is too rare to be worth slowing down for
-	proofs   int
+	proofs   int     // times that noise has been proved
 	strays   int     // episodes in a row of one rejection each, with no limit set
 	faults   float64 // 503s that came alone
 	// walled is set once an episode has been too thick to be chance. Rejections under the measured
@@ -67,6 +67,10 @@ func (n *noise) thick() bool { return n.crowding > 2.5 }
 
 // weigh takes in an episode that is over, with the plans before and after it.
 func (n *noise) weigh(e *episode, before, after plan) {
+	if n.underrated(e) {
+		n.share *= 1.5
+		return
+	}
 	if n.proven(e, before) {
 		rejections := n.rejections + e.rejections
 		*n = noise{share: min(0.4, max(rareShare/2, rejections/(rejections+n.accepted+e.accepted))), walled: n.walled, proofs: n.proofs + 1}
@@ -81,6 +85,7 @@ func (n *noise) weigh(e *episode, before, after plan) {
 	switch {
 	case before.rate == 0:
 		n.summit = max(n.summit, after.rate)
+		// Even pausing for each stray costs too much, once they keep coming.
 		if n.strays++; e.rejections > 1 || e.stated > 0 || e.closure() || after.rate > 0 {
 			n.strays = 0
 		} else if n.strays >= noiseStrikes+1 && !n.walled {
@@ -98,6 +103,11 @@ func (n *noise) weigh(e *episode, before, after plan) {
 	n.summit = max(n.summit, min(before.rate, e.mean()))
 	n.accepted += e.accepted
 	n.rejections += e.rejections
+}
+
+// underrated reports whether an episode is more of the faults that are known already.
+func (n *noise) underrated(e *episode) bool {
+	return n.share > 0 && n.share < 2*faultShare && e.scattered()
 }
 
 // proven reports whether this episode completes the proof that slowing down does not help.

@@ -256,8 +256,9 @@ func (s *Stray) Take(time.Time) Verdict {
 	return Verdict{OK: s.seen%s.Every != 0}
 }
 
-// Noisy has no limit, but rejects a Share of requests at random.
+// Noisy rejects a Share of requests at random, before its Limiter sees them.
 type Noisy struct {
+	Limiter
 	Share float64
 
 	random *rand.Rand
@@ -268,7 +269,10 @@ func (n *Noisy) Take(now time.Time) Verdict {
 	if n.random == nil {
 		n.random = rand.New(rand.NewPCG(uint64(now.Unix()), 4))
 	}
-	return Verdict{OK: n.random.Float64() >= n.Share}
+	if n.random.Float64() < n.Share {
+		return Verdict{}
+	}
+	return n.Limiter.Take(now)
 }
 
 // Unlimited admits everything.

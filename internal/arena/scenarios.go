@@ -171,6 +171,16 @@ var Scenarios = []Scenario{
 		Calls:   20000, Workers: 32, Network: 60 * ms, Work: 140 * ms,
 	},
 	{
+		Name: "free-random-strays", Goal: Goal{Pace: 0.90, Rejected: 0.7}, Dialect: Bare(http.StatusTooManyRequests),
+		Limiter: func() Limiter { return &Noisy{Limiter: Unlimited{}, Share: 0.005} },
+		Calls:   20000, Workers: 32, Network: 60 * ms, Work: 140 * ms,
+	},
+	{
+		Name: "shifty-limit-and-strays", Goal: Goal{Pace: 0.75, Rejected: 1}, Dialect: Bare(http.StatusTooManyRequests),
+		Limiter: func() Limiter { return &Noisy{Limiter: &TokenBucket{PerSecond: 50, Burst: 50}, Share: 0.002} },
+		Calls:   20000, Workers: 32, Network: 60 * ms, Work: 140 * ms,
+	},
+	{
 		Name: "free-very-flaky", Goal: Goal{Pace: 0.80}, Dialect: Bare(http.StatusTooManyRequests), Faults: 0.08,
 		Limiter: func() Limiter { return Unlimited{} },
 		Calls:   20000, Workers: 32, Network: 60 * ms, Work: 140 * ms,

@@ -1,0 +1,35 @@
+package header
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/throttle/throttle/internal/limit"
+)
+
+// ReadAdvice reads whether and when the provider wants a request repeated.
+func (r *Reading) ReadAdvice(h http.Header) {
+	r.Date = first(h["Date"])
+	r.ShouldRetry = strings.ToLower(strings.TrimSpace(cmp.Or(h.Get("X-Should-Retry"), h.Get("Stripe-Should-Retry"))))
+	for _, key := range [...]string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X-Amz-Retry-After"} {
+		if ms := number(h.Get(key)); ms >= 0 {
+			r.RetryAfter = After(limit.Seconds(ms / 1e3))
+			return
+		}
+	}
+	for _, line := range usable(h["Retry-After"]) {
+		m := ParseMoment(line)
+		if !m.Stated() { // a proxy may have joined repeated lines
+			head, _ := cut(line, ',')
+			m = ParseMoment(head)
+		}
+		if m.Absolute && number(line) >= 0 && m.Value < time.Duration(time.Now().UnixNano())-365*24*time.Hour {
+			m = After(m.Value) // not a Unix time after all, but a huge number of seconds
+		}
+		if m.Stated() && m.Value >= r.RetryAfter.Value {
+			r.RetryAfter = m
+		}
+	}
+}
