@@ -28,8 +28,9 @@ const (
 	// longestProbe bounds the pauses between probes of a provider that refuses everything. It is long
 	// enough to get out of a window that counts the probes too.
 	longestProbe = 2 * time.Minute
-	// longestWindow is how long 503s may last and still be taken for a closed window.
-	longestWindow = 75 * time.Second
+	// longestWindow is how long 503s may last and still be taken for a closed window: a minute
+	// that is full can weigh on the next.
+	longestWindow = 135 * time.Second
 
 	// With no reply for this long, twice as many requests may be out, so that a slow or hanging
 	// one holds nobody for long.

@@ -167,6 +167,8 @@ func (g *glide) observe(used float64, q *quota, r *Reply, t *traffic) {
 		cut := 0.98
 		if r.Kind == Rejected {
 			cut = 0.9
+		} else if progress > half { // the count may have held us far below the rate
+			cut = min(cut, 1.05*progress/took/g.rate)
 		}
 		g.ceiling, g.rate = g.rate, max(g.floor, min(g.proven, cut*g.rate))
 		if g.rate < 0.9*g.ceiling && !g.pastReset(q) && !q.cycle.gradual {
@@ -207,6 +209,9 @@ func (g *glide) foundRefill(used float64, q *quota, r *Reply) bool {
 	sent, took := g.roomy.since(r)
 	rate := (sent - (used - g.roomy.used) - 1) / took
 	if sent > 8*q.size || g.roomy.at == 0 || q.cycle.gradual || rate < 0.6*g.proven || rate < g.floor {
+		return false
+	}
+	if q.size < 16 && rate < 1.1*q.size/q.cycle.probable().Seconds() { // a small window can look like that
 		return false
 	}
 	if !q.cycle.stated {

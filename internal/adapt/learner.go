@@ -18,9 +18,10 @@ type learner struct {
 	run     run     // what has been sent since
 	burst   burst
 
-	plan   plan // the pace since the last episode
-	before plan // the pace that led to it
-	next   limit.Time
+	plan   plan       // the pace since the last episode
+	before plan       // the pace that led to it
+	next   limit.Time // when the next request may go
+	wanted limit.Time // until when one was last held
 
 	noise  noise
 	cap    concurrency
@@ -40,12 +41,13 @@ func (l *learner) ready(now limit.Time, d limit.Demand, t *traffic) (limit.Time,
 }
 
 // take records a request. It reports false if all that was learned has faded.
-func (l *learner) take(now, reopened limit.Time, t *traffic) bool {
-	gap := now - max(l.next, reopened, t.lastSent)
+func (l *learner) take(now limit.Time, d *door, t *traffic) bool {
+	gap := now - max(l.next, l.wanted, d.until, t.lastSent)
 	if gap > forgetAfter+l.window.span {
 		return false
 	}
-	if gap > idleGap && t.flying == 0 && (l.plan.rate == 0 || gap.Seconds()*l.plan.rate > 2) {
+	backingOff := d.shut > 0 && gap < longestProbe // the program has work, but is asleep before a retry
+	if gap > idleGap && t.flying == 0 && !backingOff && (l.plan.rate == 0 || gap.Seconds()*l.plan.rate > 2) {
 		l.run.idled = true
 		l.plan.retest(l.run.accepted, l.burst.size)
 	}

@@ -67,6 +67,9 @@ func (m measurement) estimate() plan {
 	short := before.evidence > m.accepted && held > 0
 	// A count is off by a few requests, and by those of one round trip.
 	consistent := m.accepted+3+held*m.roundTrip.Seconds() > (1-agreement)*held*m.span()
+	if m.thick && before.upsets >= 3 && m.accepted < 8 { // but not again and again
+		consistent = false
+	}
 
 	switch {
 	case !m.early() && before.stretch > m.burst.size, m.idled: // nothing speaks against the old rate

@@ -16,6 +16,7 @@ type noise struct {
 
 	// Since a pace was last kept without trouble:
 	summit               float64 // the highest rate measured
+	best                 float64 // the highest mean of a run
 	accepted, rejections float64
 	strikes              int // episodes in which slowing down did not help
 }
@@ -93,7 +94,7 @@ func (n *noise) weigh(e *episode, before, after plan) {
 		}
 		return
 	case e.accepted > requestsPerRejection && (n.walled || e.accepted > before.stretch):
-		n.summit, n.accepted, n.rejections, n.strikes = after.rate, 0, 0, 0
+		n.summit, n.best, n.accepted, n.rejections, n.strikes = after.rate, e.mean(), 0, 0, 0
 		return
 	case n.unmoved(e, before):
 		n.strikes++
@@ -101,6 +102,7 @@ func (n *noise) weigh(e *episode, before, after plan) {
 		n.strikes = max(0, n.strikes-1)
 	}
 	n.summit = max(n.summit, min(before.rate, e.mean()))
+	n.best = max(n.best, e.mean())
 	n.accepted += e.accepted
 	n.rejections += e.rejections
 }
@@ -124,9 +126,10 @@ func (n *noise) unmoved(e *episode, before plan) bool {
 	if before.rate == 0 || e.idled {
 		return false
 	}
-	if !n.walled {
-		return before.pace(e.accepted) < n.summit && e.accepted > 2*e.rejections
+	if !n.walled && n.accepted+e.accepted > 6*(n.rejections+e.rejections) {
+		return before.pace(e.accepted) < n.summit
 	}
+	// A limit lets the same through however we send, where noise lets less through the less we send.
 	change := e.rejections / (e.accepted + 1) / (n.rejections / (n.accepted + 1))
-	return before.rate <= farBelow*n.summit && change > 0.25 && change < 8
+	return before.rate <= farBelow*n.summit && e.mean() <= farBelow*n.best && change > 0.25 && change < 8
 }

@@ -30,6 +30,9 @@ type quota struct {
 	askAgain limit.Time    // when another may ask, if that one hangs
 	guess    time.Duration // the wait for quota whose return is not announced
 
+	failures float64 // rejections, less one for every twenty requests
+	failed   int64   // the last of them
+
 	rounding rounding
 	refill   refill
 	price    price
@@ -127,7 +130,9 @@ func (q *quota) take(now limit.Time, d limit.Demand, t *traffic) {
 }
 
 // mute reports whether neither the count nor the reset can show that there is room to go faster.
-func (q *quota) mute() bool { return q.size < smallestTelling && q.cycle.coarse && !q.cycle.stated }
+func (q *quota) mute() bool {
+	return q.size < smallestTelling && q.cycle.coarse && !q.cycle.stated && !q.cycle.gradual
+}
 
 // outruns reports whether much of a bucket comes back before a reply can report it.
 func (q *quota) outruns(t *traffic) bool { return q.refill.rate*t.latency.Seconds() > q.size/3 }

@@ -95,7 +95,7 @@ func (q *quota) doubtWindow(h *header.Quota, at reset, r *Reply, t *traffic) {
 		}
 	}
 	// A new window has begun after a rest, and is spent already: the last one still weighs on it.
-	rested := q.rested > q.cycle.period/4 || r.Kind == Rejected
+	rested := q.rested > q.cycle.period/4 && q.size >= smallestTelling || r.Kind == Rejected
 	if r.Serial == q.probe && rested && h.Remaining < q.size/4 && q.size >= 2 && q.refill.rate == 0 && !q.weighted &&
 		at.soonest > 0 && at.longest > q.cycle.period*3/4 {
 		q.cycle.gradual = true
@@ -133,6 +133,11 @@ func (q *quota) lapsed(r *Reply) bool {
 
 // explains reports whether a rejection with this much left is the quota's doing, and learns from it.
 func (q *quota) explains(left float64, r *Reply) bool {
+	// A quota that keeps failing to prevent rejections is of no use in explaining them.
+	q.failures = min(max(0, q.failures-float64(r.Serial-q.failed)/20)+1, 10)
+	if q.failed = r.Serial; q.failures > 8 && r.Crowd == 0 {
+		return false
+	}
 	if q.weighted && left < q.size/2 {
 		q.price.reserve = max(q.price.reserve, 2*left)
 		return true

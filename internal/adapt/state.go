@@ -68,6 +68,9 @@ func (s *State) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 	}
 	if s.learner != nil {
 		consider(s.learner.ready(now, d, &s.traffic))
+		if until > now { // time that a request spends waiting is no idle spell
+			s.learner.wanted = until
+		}
 	}
 	return until, reason
 }
@@ -75,7 +78,7 @@ func (s *State) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 // Take records that a request goes now.
 func (s *State) Take(now limit.Time, d limit.Demand) limit.Mark {
 	t := &s.traffic
-	if s.learner != nil && !s.learner.take(now, s.door.until, t) {
+	if s.learner != nil && !s.learner.take(now, &s.door, t) {
 		s.learner = nil
 		if now-t.lastSent > forgetAfter { // the limit may still be there, so start gently again
 			s.door = door{cut: t.sent}

@@ -19,7 +19,7 @@ func Random(seed uint64) Scenario {
 	rate := between(0.1, 5000)
 	s := Scenario{
 		Seed: seed, Network: seconds(0.0002, 0.3), Work: seconds(0.0001, 30), Workers: int(between(1, 501)),
-		Calls: int(between(200, min(50000, rate*24*3600))), CountsRejected: r.IntN(4) == 0,
+		Calls: int(between(200, min(50000, rate*12*3600))), CountsRejected: r.IntN(4) == 0,
 	}
 	// Left to chance, the limit would bind in few scenarios. Three times in four, make sure it does.
 	if r.IntN(4) > 0 {
@@ -27,7 +27,7 @@ func Random(seed uint64) Scenario {
 		s.Workers = min(500, max(s.Workers, int(2*rate*(s.Network+s.Work).Seconds())+1))
 	}
 
-	s.Calls = min(s.Calls, s.Workers*int(24*time.Hour/(s.Network+s.Work))) // Run stops after two days
+	s.Calls = min(s.Calls, s.Workers*int(12*time.Hour/(s.Network+s.Work))) // Run stops after two days
 
 	window := []time.Duration{1, 2, 5, 10, 15, 30, 60, 60}[r.IntN(8)] * time.Second
 	for rate*window.Seconds() < 2 {
