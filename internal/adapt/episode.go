@@ -82,9 +82,11 @@ func (e *episode) sustained(b burst) (rate float64) {
 	if took := e.began - e.start; took > 0 {
 		rate = (e.accepted - b.size) / (took - min(b.took, took/2)).Seconds()
 	}
+	// A large burst may be larger still, if others had spent some of it when we met it.
+	doubted := b.size + max(0, b.size-8)
 	for _, m := range e.milestones {
 		if kept := e.accepted - m.accepted; m.at != 0 && e.lastSent > m.at && kept >= 4 {
-			rate = max(rate, (kept+1.8-b.size)/(e.lastSent-m.at).Seconds())
+			rate = max(rate, (kept+1.8-doubted)/(e.lastSent-m.at).Seconds())
 		}
 	}
 	return rate

@@ -93,7 +93,7 @@ func (m measurement) compare(p *plan) {
 	before := m.before
 	switch {
 	case p.rate < farBelow*before.rate: // the limit has fallen
-	case m.early() && before.evidence >= 32 && m.stated == 0:
+	case m.early() && before.evidence >= 20 && m.stated == 0:
 		p.upsets = min(before.upsets+1, 4)
 	default:
 		p.upsets = 0.85 * before.upsets
@@ -112,7 +112,7 @@ func (m measurement) compare(p *plan) {
 	case before.rate > 0 && p.rate > before.rate && p.evidence > 8:
 		// The limit lies between the lower bound and the pace that met it. Too high a guess is soon
 		// corrected, and exactly; too low a one gives no sign.
-		if !p.shared() {
+		if !p.shared() && (m.mean() > 1.3*before.rate || m.burst.size < 8) {
 			p.rate = math.Sqrt(p.rate * min(max(p.rate, before.pace(m.accepted)), 4*p.rate))
 			p.slope = max(p.slope, roughSlope)
 		}
