@@ -31,6 +31,7 @@ type glide struct {
 
 	round       moment  // when the rate last changed
 	early, peak float64 // the most units in use, in each half of the round
+	calm        bool    // a round has found the quota mostly unused, as no window would be near its limit
 	roomy       moment  // the last request that found the quota nearly full
 }
 
@@ -86,6 +87,7 @@ func (g *glide) start(now limit.Time, q *quota, t *traffic) {
 }
 
 func (g *glide) restart(now limit.Time, q *quota, t *traffic) {
+	g.calm = g.calm && g.pastReset(q) || g.early > 0 && max(g.early, g.peak) <= 1+q.size/3
 	g.round, g.early, g.peak = moment{serial: t.sent, at: now}, 0, 0
 	// What is in flight is counted twice, here and in the provider's count. A new rate is trusted
 	// over the count only if it could not be tried otherwise.
@@ -137,6 +139,9 @@ func (g *glide) observe(used float64, q *quota, r *Reply, t *traffic) {
 	}
 
 	switch {
+	case q.cycle.gradual && used <= 1 && progress > half: // it does come back all at once
+		q.cycle.gradual, *g = false, glide{}
+		return
 	case q.refill.ceiling > 0 && !q.outruns(t): // it is a bucket after all, and its count will do
 		*g = glide{}
 		return
@@ -151,7 +156,7 @@ func (g *glide) observe(used float64, q *quota, r *Reply, t *traffic) {
 			return
 		}
 		g.rate = min(1.25*g.rate, 1e6)
-	case halfway && (g.rate > g.proven || g.pastReset(q)) && g.foundRefill(used, q, r):
+	case halfway && (g.calm || g.scouting) && (g.rate > g.proven || g.pastReset(q)) && g.foundRefill(used, q, r):
 	case g.scouting && (used > target && g.roomy.at >= g.round.at || progress > half && g.peak > 0.7*target):
 		q.cycle.plain, q.cycle.wasted, q.cycle.blur, *g = true, 0, 0, glide{}
 		return

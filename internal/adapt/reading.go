@@ -106,7 +106,7 @@ func (q *quota) doubtWindow(h *header.Quota, at reset, r *Reply, t *traffic) {
 // guessWait returns how long to wait for a quota that names no reset.
 func (q *quota) guessWait(h *header.Quota, fresh bool, r *Reply, t *traffic) time.Duration {
 	q.reset = bounds{}
-	if r.Pause > q.cycle.period {
+	if r.Pause > max(q.cycle.period, time.Second) {
 		q.glide, q.cycle.period, q.cycle.likely = glide{}, 0, 0
 	}
 	if !q.glide.on {
