@@ -54,7 +54,7 @@ func (l *learner) take(now limit.Time, d *door, t *traffic) bool {
 	l.run.count(now, l.burst)
 	l.noise.sent()
 	l.cap.sent(float64(t.flying))
-	if l.window.take(now, l.plan.rate > 0, t); l.window.sure {
+	if l.window.take(now, l.plan.basis > 0, t); l.window.sure {
 		return true
 	}
 
@@ -64,7 +64,7 @@ func (l *learner) take(now limit.Time, d *door, t *traffic) bool {
 		return !l.faded()
 	}
 	l.next = max(l.next, now) + limit.Seconds(1/pace)
-	if e := &l.episode; l.plan.rate == 0 && l.run.accepted == e.accepted+1 && e.closure() {
+	if e := &l.episode; l.plan.basis == 0 && l.run.accepted == e.accepted+1 && e.closure() {
 		l.next += 2 * e.roundTrip // the wall stood here last time, so let this one find out alone
 	}
 	return true

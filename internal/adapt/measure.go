@@ -74,6 +74,10 @@ func (m measurement) estimate() plan {
 	switch {
 	case !m.early() && before.stretch > m.burst.size, m.idled: // nothing speaks against the old rate
 		p.rate = max(p.rate, before.rate)
+		if !m.idled && (m.blur > 0 || m.stated > 0) {
+			// A window keeps nothing for later, so its mean never shows that we hold too low.
+			p.rate = max(p.rate, before.rate*min(1+agreement/2, math.Pow(before.pace(m.accepted)/before.rate, 0.1)))
+		}
 	case short && consistent && (m.early() || before.basis < before.rate && p.rate < held):
 		p.rate, p.evidence, p.owed = held, before.evidence, max(0, before.stretch-m.accepted)
 	case m.early() && before.evidence > 4*m.accepted && m.rejections < 3 && m.stated == 0 && !m.closure():

@@ -79,10 +79,10 @@ func (w *window) take(now limit.Time, measuring bool, t *traffic) {
 	w.log.Take(now, 1)
 }
 
-// expect notes, as an episode begins, whether its run has followed a closure at full speed.
+// expect notes, as an episode begins, whether its run has followed a closure with no measured pace.
 func (w *window) expect(last *episode, p plan) {
 	w.log.Size = 0
-	if p.rate == 0 && last.closure() && last.accepted <= maxWindow {
+	if p.basis == 0 && last.closure() && last.accepted <= maxWindow {
 		w.log.Size, w.origin = int(last.accepted), last.start
 	}
 	w.last = w.log
