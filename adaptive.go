@@ -113,17 +113,17 @@ func (t *ticket) claimQuotas(now limit.Time, r *request) {
 	if r.blind() && account == &t.host.common && account.state.Blank() && t.host.budget.config.Store == nil {
 		return // it has nothing to say, unless the request comes to wait: see join
 	}
-	t.hold(now, &account.key)
+	t.pin(now, &account.key)
 	if r.blind() {
 		return
 	}
-	if r.retries == 0 && r.arrival == 0 {
+	if r.retries == 0 && !r.placed() {
 		if account.calls = min(account.calls+1, 2); account.calls == 2 && account != &t.host.common {
 			t.host.strangers.reused = now
 		}
 	}
 	if scope := t.host.expectedScope(now, account, r); scope != nil {
-		t.hold(now, &scope.key)
+		t.pin(now, &scope.key)
 	}
 }
 

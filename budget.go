@@ -34,7 +34,7 @@ type Budget struct {
 
 	hosts    sync.Map // of *host, by name
 	newest   atomic.Pointer[host]
-	busy     sync.Map // the hosts that have waiters, as keys
+	queued   sync.Map // the hosts that have waiters, as keys
 	overflow *host
 	joint    map[jointKey]*counter // guarded by overflow's lock
 	keys     keyTable
@@ -98,7 +98,7 @@ func (b *Budget) Wait(ctx context.Context, key string) error {
 // Allow is [Budget.Wait] for a request that goes now or not at all. It says no if others are
 // waiting for the same limit. It waits only for a [Store], and for at most 250 ms.
 func (b *Budget) Allow(ctx context.Context, key string) bool {
-	r := request{ctx: ctx, options: optionsOf(ctx), host: hostname.TrimPort("", key), now: true}
+	r := request{ctx: ctx, options: optionsOf(ctx), host: hostname.TrimPort("", key), instant: true}
 	_, err := b.acquire(&r)
 	return err == nil
 }
@@ -131,8 +131,8 @@ func (b *Budget) Update(rules []Rule) error {
 		return err
 	}
 	b.rules.Store(set)
-	for busy := range b.busy.Range {
-		h := busy.(*host)
+	for key := range b.queued.Range {
+		h := key.(*host)
 		h.lock()
 		h.queue.Retire(nil)
 		h.unlock()

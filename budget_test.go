@@ -169,3 +169,11 @@ func TestURLGivenAsAHostIsNotEchoed(t *testing.T) {
 		t.Errorf("want an error with no secret, got: %v", err)
 	}
 }
+
+func TestOnlyAHostLosesItsDefaultPort(t *testing.T) {
+	w := newWorld(t, throttle.Config{Rules: []throttle.Rule{{Limits: hourly(1)}}})
+	for _, key := range []string{"user", "user:80", "user:443", apiHost} {
+		wantEqual(t, "allowed for "+key, w.drain(key), 1)
+	}
+	wantEqual(t, "allowed for the host with its port", w.drain(apiHost+":443"), 0)
+}

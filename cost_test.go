@@ -1,6 +1,7 @@
 package throttle_test
 
 import (
+	"math"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -74,5 +75,14 @@ func TestRefundLeavesTheRestOfADebt(t *testing.T) {
 		w.Cost = func(*http.Response) (int, bool) { return 50, true }
 		w.get(throttle.WithCost(t.Context(), 100), apiURL)
 		wantBetween(t, "the next call", w.wait(t.Context()).at, 4*time.Second, 5*time.Second+ms)
+	})
+}
+
+// The sum of these costs overflows an int of 32 bits.
+func TestHugeDebtIsNotForgiven(t *testing.T) {
+	eachInBubble(t, everyAlgorithm, func(t *testing.T, a throttle.Algorithm) {
+		w := newWorld(t, withLimits(throttle.Limit{N: 10, Per: time.Hour, Algorithm: a}))
+		wantAt(t, "the large call", w.wait(throttle.WithCost(t.Context(), math.MaxInt32)), 0)
+		wantEqual(t, "the next is allowed", w.Budget.Allow(throttle.WithCost(t.Context(), 2), apiHost), false)
 	})
 }

@@ -106,7 +106,11 @@ func (c *counter) settle(now, taken limit.Time, extra int) {
 	}
 }
 
-func (c *counter) full() bool { return c.rule.maxQueue > 0 && c.Len() >= c.rule.maxQueue }
+// full reports whether a leaky bucket has no room for a request that has already claimed it.
+func (c *counter) full() bool { return c.rule.maxQueue > 0 && c.waiting() > c.rule.maxQueue }
+
+// waiting counts the requests that need c and have not been admitted, wherever they are parked.
+func (c *counter) waiting() int { return c.users - c.inFlight }
 
 func (c *counter) restful(now limit.Time) bool {
 	for i := range c.limiters {

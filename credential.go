@@ -94,7 +94,7 @@ func (s *strangers) pools(now limit.Time, r *request) bool {
 		s.seen = new([1024]uint64)
 	}
 	slot := &s.seen[r.credential>>1%uint64(len(s.seen))]
-	again := *slot == r.credential && r.arrival == 0 && r.retries == 0
+	again := *slot == r.credential && !r.placed() && r.retries == 0
 	*slot = r.credential
 	return !again
 }

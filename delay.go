@@ -69,7 +69,7 @@ func (b *Budget) refuse(r *request, d *delay) error {
 		d.refusal = ErrStoreDown
 	}
 	err, e := d.refusal, d.event()
-	if !r.now {
+	if !r.instant {
 		err = &WaitError{Key: d.key, RetryAt: b.wallTime(d.until), Err: d.refusal}
 		e.Err = err
 	}

@@ -37,7 +37,7 @@ type host struct {
 	discovery *discovery
 	allowance allowance
 	counters  []*counter
-	listed    bool // in Budget.busy
+	listed    bool // in Budget.queued
 	evicted   bool
 }
 
@@ -118,8 +118,8 @@ func (h *host) tryLock() bool {
 
 func (h *host) unlock() { h.mu.Load().Unlock() }
 
-// join moves h to the lock that guards the By counters. The caller holds no lock.
-func (h *host) join() {
+// shareLock moves h to the lock that guards the By counters. The caller holds no lock.
+func (h *host) shareLock() {
 	joint := &h.budget.overflow.own
 	if h.mu.Load() != joint {
 		h.own.Lock()
@@ -169,7 +169,7 @@ func (h *host) counter(now limit.Time, b *binding, i int) *counter {
 	return c
 }
 
-// jointCounter returns the counter of a By key, for a host that has joined.
+// jointCounter returns the counter of a By key, for a host that shares the lock.
 func (h *host) jointCounter(now limit.Time, r *rule, by string) *counter {
 	b := h.budget
 	id := jointKey{r.id, route.Hash(by) | 1}

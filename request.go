@@ -19,9 +19,9 @@ type request struct {
 	host string
 	http *http.Request // nil for Wait and Allow, which see no reply
 
-	now    bool    // it is from Allow
-	served bool    // it is from Admit, so only rules apply
-	limits []Stats // what Admit returns
+	instant bool    // it is from Allow
+	served  bool    // it is from Admit, so only rules apply
+	limits  []Stats // what Admit returns
 
 	keyed   bool // a By rule counts it
 	retries int
@@ -41,6 +41,9 @@ func newRequest(req *http.Request) request {
 }
 
 func (r *request) blind() bool { return r.http == nil }
+
+// placed reports whether the request has a place in line from an earlier wait.
+func (r *request) placed() bool { return r.arrival != 0 }
 
 func (r *request) origin() string {
 	scheme := "https"

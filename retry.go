@@ -36,11 +36,12 @@ type Retry struct {
 	// that is how nginx and others throttle.
 	Faults int
 
-	// Policy, if set, decides what counts as a fault. It cannot make an unsafe request repeatable.
+	// Policy, if set, decides what counts as a fault. It cannot make an unsafe request repeatable
+	// or keep a throttle from being retried, and the caller never sees its error.
 	Policy retryablehttp.CheckRetry
 
 	// Backoff, if set, gives the sleep before a retry. It cannot shorten a pause that the provider
-	// stated. The default grows from 0.1 seconds to a minute, with jitter.
+	// stated. Its bounds are 0.1 seconds and a minute. The default grows between them, with jitter.
 	Backoff retryablehttp.Backoff
 }
 
@@ -93,7 +94,11 @@ func (c *call) plan(resp *http.Response, err error, v *verdict, l *lesson) (wait
 		return 0, false
 	}
 	wait, again = c.fit(c.backoff(*count, resp), max(v.pause, l.held))
-	if c.tries.unpaid = again && fault && !c.spendAllowance(); !again || c.tries.unpaid && !shed {
+	if !again {
+		return 0, false
+	}
+	c.tries.unpaid = fault && !c.spendAllowance()
+	if c.tries.unpaid && !shed {
 		return 0, false
 	}
 
@@ -132,7 +137,7 @@ func (c *call) backOff(resp *http.Response, err error, wait time.Duration) error
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	c.tries.resp, c.tries.err = nil, err
-	if resp != nil && err == nil {
+	if resp != nil {
 		c.tries.resp = keep(c.ctx, resp)
 	}
 	c.tries.slept += wait

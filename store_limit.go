@@ -30,7 +30,7 @@ func newSharedLimit(c *counter) *sharedLimit {
 // awaitsStore tells the shared limits of a request that is held, and reports whether the store is
 // all that holds it.
 func (t *ticket) awaitsStore(now limit.Time, r *request) bool {
-	asking := t.Forecast(now, r.arrival == 0).Reason == limit.Syncing
+	asking := t.Forecast(now, !r.placed()).Reason == limit.Syncing
 	shared := make([]*sharedLimit, 0, 8)
 	for _, claim := range t.Claims {
 		if c, ok := claim.Line.Gate().(*counter); ok && c.leases() {
@@ -49,9 +49,6 @@ func (t *ticket) awaitsStore(now limit.Time, r *request) bool {
 }
 
 func (c *counter) leases() bool { return c.shared != nil && len(c.limiters) > 0 }
-
-// waiting counts the requests that need c and have not been admitted, wherever they are parked.
-func (c *counter) waiting() int { return c.users - c.inFlight }
 
 // pin keeps a lease from lapsing while its request waits for another. Otherwise two busy rules could
 // each lapse during the wait for the other, for ever.

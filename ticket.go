@@ -38,7 +38,7 @@ func (t *ticket) claim(b *Budget, r *request) (now limit.Time, rules *ruleSet, v
 			r.identify(h)
 		}
 		if r.keyed {
-			h.join()
+			h.shareLock()
 		}
 		if now = h.lock(); h.evicted {
 			h.unlock()
@@ -61,7 +61,7 @@ func (t *ticket) claim(b *Budget, r *request) (now limit.Time, rules *ruleSet, v
 		}
 		if !r.served {
 			if b.config.Discover != nil && !r.discovering {
-				t.hold(now, &h.discovered(now, r).key)
+				t.pin(now, &h.discovered(now, r).key)
 			}
 			t.claimQuotas(now, r)
 		}
@@ -70,13 +70,13 @@ func (t *ticket) claim(b *Budget, r *request) (now limit.Time, rules *ruleSet, v
 }
 
 func (t *ticket) claimCounter(now limit.Time, c *counter) {
-	t.hold(now, &c.key)
+	t.pin(now, &c.key)
 	if c.rule.maxInFlight > 0 && !t.Blind {
 		t.Claims = append(t.Claims, queue.Claim{Line: c.slotLine()})
 	}
 }
 
-func (t *ticket) hold(now limit.Time, k *key) {
+func (t *ticket) pin(now limit.Time, k *key) {
 	k.users++
 	k.used = now
 	t.Claims = append(t.Claims, queue.Claim{Line: &k.Line})
@@ -102,7 +102,7 @@ func (t *ticket) drop() {
 	t.unpin()
 	if h.listed && h.queue.Len() == 0 {
 		h.listed = false
-		h.budget.busy.Delete(h)
+		h.budget.queued.Delete(h)
 	}
 	t.host = nil
 	h.unlock()
@@ -119,7 +119,12 @@ func (t *ticket) release() {
 		}
 		t.freeSlots(now)
 	}
-	t.answered, t.Busy = false, false
+	t.recycle()
+}
+
+// recycle drops t, which unlocks its host, and returns it to the pool.
+func (t *ticket) recycle() {
+	t.answered, t.Distracted = false, false
 	t.drop()
 	tickets.Put(t)
 }

@@ -41,7 +41,7 @@ type Transport struct {
 // response. A request that cannot go in time fails with a [*WaitError].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	c := call{Transport: t, budget: t.budget(), body: req.Body}
-	defer c.closeUnsent()
+	defer c.cleanUp()
 	if req.URL == nil {
 		return nil, errors.New("throttle: the request has no URL")
 	}
@@ -90,17 +90,22 @@ type call struct {
 	request
 	budget *Budget
 	ticket *ticket       // of the attempt in flight
-	body   io.ReadCloser // the caller's, until Base takes charge of closing it
+	body   io.ReadCloser // of the request or the response, while it is ours to close
 	tries  tries
 }
 
-// closeUnsent frees what a refusal or a panic has left behind.
-func (c *call) closeUnsent() {
+// cleanUp frees what a refusal or a panic has left behind.
+func (c *call) cleanUp() {
 	if c.ticket != nil {
 		c.ticket.release()
 	}
+	c.closeBody()
+}
+
+func (c *call) closeBody() {
 	if c.body != nil {
 		_ = c.body.Close()
+		c.body = nil
 	}
 }
 
@@ -131,9 +136,13 @@ func (c *call) send() (resp *http.Response, again bool, err error) {
 	c.body = nil
 	resp, err = c.base().RoundTrip(req)
 	v := verdict{kind: adapt.Lost, cost: c.cost}
-	if err == nil && resp != nil {
-		c.body = resp.Body // nobody else could close it after a panic
-		c.interpret(resp, &v)
+	if resp != nil {
+		if c.body = resp.Body; err == nil {
+			c.interpret(resp, &v)
+		} else { // a careless Base returned both
+			c.closeBody()
+			resp = nil
+		}
 	}
 	var l lesson
 	c.conclude(resp, &v, &l)
@@ -192,8 +201,7 @@ func (c *call) conclude(resp *http.Response, v *verdict, l *lesson) {
 		return
 	}
 	t.freeSlots(now)
-	t.drop()
-	tickets.Put(t)
+	t.recycle()
 }
 
 // report tells observers what a reply taught.

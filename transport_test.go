@@ -286,3 +286,14 @@ func TestNoRateIsInvented(t *testing.T) {
 		wantEqual(t, "allowed", w.drain(apiHost), 1000)
 	})
 }
+
+func TestResponseThatComesWithAnErrorIsClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body := stalledBody()
+		w := newWorld(t, withRules(throttle.Rule{MaxInFlight: 1}), func(int, *http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusOK, Body: body}, io.ErrUnexpectedEOF
+		})
+		wantStatus(t, w.get(expiring(t, time.Hour), apiURL), http.StatusOK)
+		wantEqual(t, "closes", body.closes.Load(), 1)
+	})
+}

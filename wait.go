@@ -22,7 +22,7 @@ func (b *Budget) acquire(r *request) (*ticket, error) {
 	var d delay
 	var err error
 	if queued := t.enter(b, r, &d); queued || d.refusal != nil || b.observers.Load().admit != nil {
-		err = t.see(b, r, &d, queued)
+		err = t.waitAndReport(b, r, &d, queued)
 	}
 	if t.host == nil {
 		tickets.Put(t)
@@ -31,9 +31,9 @@ func (b *Budget) acquire(r *request) (*ticket, error) {
 	return t, err
 }
 
-// see sees a request through its wait or its refusal, and tells observers. It runs users' code, so
+// waitAndReport sees a request through its wait or its refusal, and tells observers. It runs users' code, so
 // it gives up whatever t holds if that panics.
-func (t *ticket) see(b *Budget, r *request, d *delay, queued bool) (err error) {
+func (t *ticket) waitAndReport(b *Budget, r *request, d *delay, queued bool) (err error) {
 	returned := false
 	defer func() {
 		if !returned && t.host != nil {
@@ -91,7 +91,8 @@ func (t *ticket) enter(b *Budget, r *request, d *delay) (queued bool) {
 	return true
 }
 
-// proceed ends a request's stay under the host's lock, once it is admitted or refused.
+// proceed unlocks the host once a request is admitted or refused. If it needs its keys no longer,
+// it drops them, which leaves t with no host.
 func (t *ticket) proceed(now limit.Time, r *request, d *delay) {
 	if r.served {
 		r.limits = t.stats(now)
@@ -105,7 +106,7 @@ func (t *ticket) proceed(now limit.Time, r *request, d *delay) {
 
 // maxWait returns how long the request may wait, its context aside.
 func (b *Budget) maxWait(r *request) time.Duration {
-	if r.now {
+	if r.instant {
 		return 0
 	}
 	return max(0, cmp.Or(r.maxWait, b.config.MaxWait, limit.Never))
@@ -115,13 +116,13 @@ func (b *Budget) maxWait(r *request) time.Duration {
 func (t *ticket) join(now limit.Time, r *request, hold queue.Hold, d *delay, rejoins bool) (queued bool) {
 	h := t.host
 	asking := h.budget.config.Store != nil && t.awaitsStore(now, r)
-	if r.now && !asking {
+	if r.instant && !asking {
 		d.describe(now, hold)
 		d.refusal = errNotNow
 		return false
 	}
 	t.Deadline = min(t.Deadline, r.deadline(now))
-	forecast := t.Forecast(now, r.arrival == 0)
+	forecast := t.Forecast(now, !r.placed())
 	if forecast.Line != nil {
 		d.describe(now, forecast)
 	}
@@ -135,17 +136,17 @@ func (t *ticket) join(now limit.Time, r *request, hold queue.Hold, d *delay, rej
 	}
 
 	if account, _, _, _ := t.quotas(); account == nil && r.blind() { // a pause may begin while it waits
-		t.hold(now, &h.common.key)
+		t.pin(now, &h.common.key)
 	}
-	if r.arrival == 0 {
+	if !r.placed() {
 		r.arrival = h.budget.arrival(now)
 		t.Arrival = r.arrival
 	}
 	if !h.listed {
 		h.listed = true
-		h.budget.busy.Store(h, nil)
+		h.budget.queued.Store(h, nil)
 	}
-	t.Busy = !rejoins && h.budget.observers.Load().waitStart != nil
+	t.Distracted = !rejoins && h.budget.observers.Load().waitStart != nil
 	h.queue.Join(now, &t.Waiter, hold.Line)
 	return true
 }
@@ -170,7 +171,11 @@ func (t *ticket) await(b *Budget, r *request, d *delay) {
 		defer timer.Stop()
 		timeout = timer.C
 	}
-	for queued := !t.Busy || t.wake(b, r, d, false); queued; {
+	queued := true
+	if t.Distracted { // the queue has sent it no prompt while its hook ran
+		queued = t.wake(b, r, d, false)
+	}
+	for queued {
 		expired := true
 		select {
 		case <-t.Signal():
@@ -185,7 +190,7 @@ func (t *ticket) await(b *Budget, r *request, d *delay) {
 // wake looks at how a wait stands, and reports whether it goes on.
 func (t *ticket) wake(b *Budget, r *request, d *delay, expired bool) (queued bool) {
 	now := t.host.lock()
-	t.Busy = false
+	t.Distracted = false
 	switch outcome := t.Outcome(); {
 	case outcome == queue.Admitted:
 	case outcome == queue.Waiting && !expired:

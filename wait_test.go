@@ -190,3 +190,36 @@ func TestLowPriorityWithADeadlineKeepsItsTenth(t *testing.T) {
 		}
 	})
 }
+
+func TestLeakyBucketCountsThoseWhoWaitForASlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		leaky := throttle.Limit{N: 10, Per: time.Second, Burst: 2, Algorithm: throttle.LeakyBucket}
+		w := newWorld(t, withRules(throttle.Rule{MaxInFlight: 1, Limits: []throttle.Limit{leaky}}))
+		defer w.open(t.Context(), apiURL).Body.Close()
+		w.goGet(t.Context(), apiURL)
+		w.goGet(t.Context(), apiURL)
+		wantRefusal(t, w.get(expiring(t, time.Hour), apiURL), throttle.ErrQueueFull)
+	})
+}
+
+func TestRequestOwedATurnAtTwoRulesGoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limits := []throttle.Limit{{N: 1, Per: time.Second, Burst: 5}}
+		w := newWorld(t, withRules(
+			throttle.Rule{Name: "x", By: throttle.ByHeader("X"), Limits: limits},
+			throttle.Rule{Name: "y", By: throttle.ByHeader("Y"), Limits: limits},
+		))
+		low := throttle.WithPriority(t.Context(), throttle.Low)
+		passedOver, giveUp := context.WithCancel(low)
+		for _, line := range []string{"X: k", "Y: k"} {
+			for range 12 {
+				w.goGet(throttle.WithCost(throttle.WithPriority(t.Context(), throttle.High), 5), apiURL, line)
+			}
+			w.goGet(passedOver, apiURL, line)
+		}
+		time.Sleep(40500 * ms)
+		giveUp()
+		time.Sleep(time.Second)
+		wantAt(t, "the request that needs both", w.get(low, apiURL, "X: k", "Y: k"), 41500*ms)
+	})
+}

@@ -62,7 +62,7 @@ func (w *window) ready(now, lastSent limit.Time) limit.Time {
 
 func (w *window) take(now limit.Time, measuring bool, t *traffic) {
 	if !w.sure {
-		if !measuring && w.log.Used(now) < w.log.Size {
+		if !measuring && w.log.Used(now) < int64(w.log.Size) {
 			w.log.Take(now, 1)
 		}
 		return

@@ -9,8 +9,11 @@ import (
 )
 
 // TrimPort drops the port from host if it is the scheme's default. With no scheme, both 443 and
-// 80 are.
+// 80 are, but only after a name with a dot: "user:443" is no host.
 func TrimPort(scheme, host string) string {
+	if n := len(host); n < 3 || host[n-1] != '3' && host[n-1] != '0' || scheme == "" && !strings.Contains(host, ".") {
+		return host
+	}
 	if name, ok := strings.CutSuffix(host, ":443"); ok && scheme != "http" {
 		return name
 	}

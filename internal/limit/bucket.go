@@ -12,8 +12,8 @@ type bucket struct {
 	tokens rate.Limiter
 	rate   float64
 	burst  int
-	last   Time // rate.Limiter mints tokens if its time steps back
-	spare  int  // whole tokens known to be there, which saves asking for each request
+	last   Time  // rate.Limiter mints tokens if its time steps back
+	spare  int64 // whole tokens known to be there, which saves asking for each request
 }
 
 // dust absorbs the rounding of float arithmetic.
@@ -35,12 +35,12 @@ func (b *bucket) clock(now Time) time.Time {
 }
 
 func (b *bucket) ready(now Time, ahead, cost int) Time {
-	need := ahead + min(cost, b.burst)
+	need := int64(ahead) + int64(min(cost, b.burst))
 	if need <= b.spare && need > 0 {
 		return now
 	}
 	have := b.tokens.TokensAt(b.clock(now))
-	b.spare = int(have)
+	b.spare = int64(have)
 	return b.reaches(now, have, float64(need))
 }
 
@@ -54,7 +54,7 @@ func (b *bucket) reaches(now Time, have, want float64) Time {
 func (b *bucket) take(now Time, cost int) {
 	at := b.clock(now)
 	b.last = max(now, b.last)
-	b.spare -= max(0, cost)
+	b.spare -= int64(max(0, cost))
 	if cost <= b.burst {
 		b.tokens.ReserveN(at, cost)
 		return

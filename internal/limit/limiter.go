@@ -71,7 +71,7 @@ func New(spec Spec, since Time) Limiter {
 	l := Limiter{Spec: spec}
 	switch spec.Algorithm {
 	case FixedWindow:
-		l.count = &fixedWindow{size: spec.N, span: spec.Per}
+		l.count = &fixedWindow{size: int64(spec.N), span: spec.Per}
 	case SlidingWindow:
 		l.count = &Log{Size: spec.N, Span: spec.Per}
 	default:
@@ -164,7 +164,7 @@ func (l Limiter) become(spec Spec, now Time) Limiter {
 	case *fixedWindow:
 		if spec.Algorithm == FixedWindow && spec.Per == l.Per {
 			count.advance(now)
-			count.size = spec.N
+			count.size = int64(spec.N)
 			return Limiter{spec, count, l.ramp}
 		}
 	case *Log:

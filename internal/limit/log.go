@@ -40,9 +40,9 @@ func (l *Log) newest() entry {
 }
 
 // Used returns the units taken in the last Span.
-func (l *Log) Used(now Time) int {
+func (l *Log) Used(now Time) int64 {
 	l.expire(now)
-	return int(l.newest().total - l.expired)
+	return l.newest().total - l.expired
 }
 
 // Ready returns the earliest time at which one more unit may go.
@@ -66,17 +66,17 @@ func (l *Log) Oldest(n int) Log {
 }
 
 func (l *Log) ready(now Time, ahead, cost int) Time {
-	need := ahead + min(cost, l.Size)
-	laps := max(0, need-1) / l.Size
-	return l.falls(now, l.Size-(need-laps*l.Size)) + times(laps, l.Span)
+	size, need := int64(l.Size), int64(ahead)+int64(min(cost, l.Size))
+	laps := max(0, need-1) / size
+	return l.falls(now, size-(need-laps*size)) + times(laps, l.Span)
 }
 
 // falls returns when no more than used units will be left in the window.
-func (l *Log) falls(now Time, used int) Time {
+func (l *Log) falls(now Time, used int64) Time {
 	if l.Used(now) <= used {
 		return now
 	}
-	live, gone := l.entries[l.oldest:], l.newest().total-int64(used)
+	live, gone := l.entries[l.oldest:], l.newest().total-used
 	return live[sort.Search(len(live), func(i int) bool { return live[i].total >= gone })].at + l.Span
 }
 
@@ -127,8 +127,8 @@ func (l *Log) refund(now, taken Time, units int) {
 func (l *Log) level(now Time) Level {
 	used := l.Used(now)
 	return Level{
-		Available: float64(l.Size - used),
-		Next:      l.falls(now, max(0, min(used, l.Size)-1)),
+		Available: float64(int64(l.Size) - used),
+		Next:      l.falls(now, max(0, min(used, int64(l.Size))-1)),
 		Full:      l.falls(now, 0),
 	}
 }

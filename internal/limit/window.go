@@ -4,10 +4,10 @@ import "time"
 
 // A fixedWindow admits size units in each span of the clock. Debt is carried into later windows.
 type fixedWindow struct {
-	size int
+	size int64
 	span time.Duration
 	end  Time
-	used int
+	used int64
 }
 
 func (w *fixedWindow) advance(now Time) {
@@ -15,17 +15,17 @@ func (w *fixedWindow) advance(now Time) {
 		return
 	}
 	passed := int64((now-w.end)/w.span) + 1
-	if passed > int64(w.used/w.size) {
+	if passed > w.used/w.size {
 		w.used = 0
 	} else {
-		w.used -= int(passed) * w.size
+		w.used -= passed * w.size
 	}
 	w.end += time.Duration(passed) * w.span
 }
 
 func (w *fixedWindow) ready(now Time, ahead, cost int) Time {
 	w.advance(now)
-	windows := (w.used + ahead + min(cost, w.size) - 1) / w.size
+	windows := (w.used + int64(ahead) + min(int64(cost), w.size) - 1) / w.size
 	if windows <= 0 {
 		return now
 	}
@@ -34,13 +34,13 @@ func (w *fixedWindow) ready(now Time, ahead, cost int) Time {
 
 func (w *fixedWindow) take(now Time, cost int) {
 	w.advance(now)
-	w.used += cost
+	w.used += int64(cost)
 }
 
 func (w *fixedWindow) refund(now, taken Time, units int) {
 	w.advance(now)
 	if taken >= w.end-w.span { // what an earlier window did not use is gone
-		w.used = max(0, w.used-units)
+		w.used = max(0, w.used-int64(units))
 	}
 }
 
@@ -49,11 +49,11 @@ func (w *fixedWindow) level(now Time) Level {
 	return Level{
 		Available: float64(w.size - w.used),
 		Next:      max(w.end, w.ready(now, 0, 1)),
-		Full:      w.ready(now, 0, w.size),
+		Full:      w.ready(now, 0, int(w.size)),
 	}
 }
 
 // times multiplies a span, stopping at Longest.
-func times(n int, span time.Duration) time.Duration {
-	return time.Duration(min(int64(n), int64(Longest/span))) * span
+func times(n int64, span time.Duration) time.Duration {
+	return time.Duration(min(n, int64(Longest/span))) * span
 }

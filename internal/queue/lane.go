@@ -21,9 +21,9 @@ type lane struct {
 	index int   // in that line's heap
 }
 
-type load struct{ calls, cost int }
+type load struct{ calls, cost int64 }
 
-func (l *load) add(other load, sign int) {
+func (l *load) add(other load, sign int64) {
 	l.calls += sign * other.calls
 	l.cost += sign * other.cost
 }
@@ -77,9 +77,9 @@ func (l *lane) link(prev, next *Waiter) {
 }
 
 // count keeps the totals right after w has been linked or unlinked.
-func (l *lane) count(w *Waiter, sign int) {
-	change := load{1, w.Cost}
-	l.queue.count += sign
+func (l *lane) count(w *Waiter, sign int64) {
+	change := load{1, int64(w.Cost)}
+	l.queue.count += int(sign)
 	l.load.add(change, sign)
 	if l.line == nil {
 		return
@@ -94,7 +94,7 @@ func (l *lane) count(w *Waiter, sign int) {
 
 func (l *lane) close() {
 	l.line.unpark(l)
-	l.queue.count -= l.load.calls
+	l.queue.count -= int(l.load.calls)
 	if !l.stale {
 		delete(l.queue.lanes, l.key)
 	}
@@ -106,7 +106,7 @@ func (l *lane) close() {
 // prompt signals the first waiter of a stale lane that can answer.
 func (l *lane) prompt() {
 	for w := l.head; w != nil; w = w.next {
-		if !w.Busy {
+		if !w.Distracted {
 			w.wake()
 			return
 		}

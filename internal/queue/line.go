@@ -2,6 +2,7 @@ package queue
 
 import (
 	"container/heap"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,7 @@ type Line struct {
 	id     uint64
 	parked *parking      // nil while nobody waits here
 	lag    time.Duration // how long after its due time the last request went
+	lagged limit.Time    // when a request last went that this line had held
 }
 
 type parking struct {
@@ -65,11 +67,20 @@ func (l *Line) Init(gate Gate) { l.gate, l.id = gate, lineCount.Add(1) }
 // Gate returns the gate that l waits for.
 func (l *Line) Gate() Gate { return l.gate }
 
+// lateness returns how far behind the clock requests may be booked. It lapses once the line has
+// stopped holding any.
+func (l *Line) lateness(now limit.Time) time.Duration {
+	if now-l.lagged > maxLag {
+		return 0
+	}
+	return l.lag
+}
+
 // Len returns the number of requests that wait here.
 func (l *Line) Len() (calls int) {
 	if l.parked != nil {
 		for _, each := range l.parked.load {
-			calls += each.calls
+			calls += int(each.calls)
 		}
 	}
 	return calls
@@ -90,9 +101,9 @@ func (l *Line) ahead(priority uint8) int {
 		sum.add(load{passing, higher.cost / higher.calls * passing}, +1)
 	}
 	if l.CountsCalls {
-		return sum.calls
+		return int(sum.calls)
 	}
-	return sum.cost
+	return int(min(sum.cost, math.MaxInt))
 }
 
 // Dispatch admits the waiters that can go. Call it whenever the gate may have changed its mind.
@@ -105,20 +116,22 @@ func (l *Line) Dispatch(now limit.Time) {
 func (l *Line) dispatch(now limit.Time) {
 	p := l.parked
 	if p.due <= now {
-		l.lag, p.due = min(now-p.due, maxLag), limit.Never
+		l.lag, l.lagged, p.due = min(now-p.due, maxLag), now, limit.Never
 	}
 	var moved []*Line
 	for lane := p.next(); lane != nil; lane = p.next() {
 		w := lane.head
-		if lane.stale && !w.Busy { // it has been prompted, and will dispatch again
+		if lane.stale && !w.Distracted { // it has been prompted, and will dispatch again
 			break
 		}
-		hold := w.hold(now - l.lag)
+		hold := w.hold(now - l.lateness(now))
 		if hold.Until <= now {
-			hold.Line = lane.yieldsAt()
+			if other := lane.yieldsAt(); other != nil {
+				hold = Hold{Line: other, Until: limit.Never}
+			}
 		}
-		if hold.Line == nil {
-			w.take(now, hold.Until)
+		if hold.Until <= now {
+			w.take(now, hold)
 			p.served(lane.priority)
 			w.finish(Admitted)
 			continue
@@ -126,7 +139,7 @@ func (l *Line) dispatch(now limit.Time) {
 		if hold.Line != l {
 			l.unpark(lane)
 			hold.Line.park(lane)
-			if !slices.Contains(moved[max(0, len(moved)-1):], hold.Line) {
+			if len(moved) == 0 || moved[len(moved)-1] != hold.Line {
 				moved = append(moved, hold.Line)
 			}
 			continue
@@ -150,12 +163,13 @@ func (l *Line) dispatch(now limit.Time) {
 
 // yieldsAt returns another line of the lane's at which it is somebody else's turn, if there is one.
 func (l *lane) yieldsAt() *Line {
+	owed := l.line.parked.passed[l.priority] >= maxPassed // or two lines could send it to and fro for ever
 	for _, c := range l.head.Claims {
 		if c.Line == l.line || c.Line.parked == nil {
 			continue
 		}
 		first := c.Line.parked.next()
-		if first != nil && (first.priority < l.priority || first.priority == l.priority && first.head.Arrival < l.head.Arrival) {
+		if first != nil && (first.priority < l.priority && !owed || first.priority == l.priority && first.head.Arrival < l.head.Arrival) {
 			return c.Line
 		}
 	}

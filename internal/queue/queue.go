@@ -52,9 +52,9 @@ type Waiter struct {
 	Booked   limit.Time // when it was admitted, as its lines have it
 	Priority uint8
 	Blind    bool
-	// Busy is set while its goroutine cannot answer a signal. If it goes stale meanwhile, it keeps
+	// Distracted is set while its goroutine cannot answer a signal. If it goes stale meanwhile, it keeps
 	// its old claims, and holds up nobody on that account.
-	Busy bool
+	Distracted bool
 
 	outcome    Outcome
 	signal     chan struct{}
@@ -70,13 +70,13 @@ func (w *Waiter) Try(now limit.Time) Hold {
 		if c.Line.parked != nil {
 			return w.Forecast(now, false)
 		}
-		lag = max(lag, c.Line.lag)
+		lag = max(lag, c.Line.lateness(now))
 	}
 	hold := w.hold(now - lag)
 	if hold.Until > now {
 		return hold
 	}
-	w.take(now, hold.Until)
+	w.take(now, hold)
 	return Hold{}
 }
 
@@ -134,7 +134,12 @@ func (w *Waiter) hold(from limit.Time) Hold {
 	return hold
 }
 
-func (w *Waiter) take(now, booked limit.Time) {
+// take admits w, at the time when the last of its lines became ready.
+func (w *Waiter) take(now limit.Time, last Hold) {
+	booked := last.Until
+	if last.Line != nil {
+		last.Line.lagged = now
+	}
 	w.Booked, w.outcome = booked, Admitted
 	for i := range w.Claims {
 		c := &w.Claims[i]

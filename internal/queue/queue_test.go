@@ -1,0 +1,44 @@
+package queue_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/throttle/throttle/internal/limit"
+	"github.com/throttle/throttle/internal/queue"
+)
+
+// A door is a gate that opens once and for all.
+type door struct{ opens limit.Time }
+
+func (d door) Ready(now limit.Time, _ limit.Demand) (limit.Time, limit.Reason) {
+	return max(now, d.opens), limit.Probing
+}
+func (door) Take(limit.Time, limit.Demand) (_ limit.Mark) { return }
+func (door) Wake()                                        {}
+
+// Timers are never late in virtual time, so this is out of the reach of the root package's tests.
+func TestLateWakeIsMadeUpForAndThenForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const due, late = time.Second, time.Millisecond
+		var line queue.Line
+		line.Init(door{due})
+		request := func() *queue.Waiter {
+			return &queue.Waiter{Claims: []queue.Claim{{Line: &line}}, Cost: 1, Deadline: limit.Never}
+		}
+
+		held := request()
+		new(queue.Queue).Join(0, held, held.Try(0).Line)
+		line.Dispatch(due + late)
+		if held.Outcome() != queue.Admitted || held.Booked != due {
+			t.Errorf("the held request has outcome %v and is booked at %v, want it admitted at %v", held.Outcome(), held.Booked, due)
+		}
+
+		// Booked in the past, it could be counted in a window that has closed.
+		free := request()
+		if free.Try(time.Minute); free.Booked != time.Minute {
+			t.Errorf("a request long afterwards is booked at %v, want %v", free.Booked, time.Minute)
+		}
+	})
+}
