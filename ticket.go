@@ -14,7 +14,7 @@ type ticket struct {
 	host *host // nil while it holds nothing
 	// answered is set while only the response's body keeps it.
 	answered bool
-	inline   [2]queue.Claim
+	inline   [3]queue.Claim // a rule, a credential and a route
 }
 
 var tickets = sync.Pool{New: func() any {

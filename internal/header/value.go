@@ -36,7 +36,7 @@ func number(s string) float64 {
 	if n, ok := digits(s); ok {
 		return float64(n)
 	}
-	if s = strings.TrimSpace(s); s == "" || strings.Trim(s, "0123456789.eE+") != "" {
+	if s = strings.TrimSpace(s); s == "" || strings.ContainsFunc(s, notDecimal) {
 		return Unknown
 	}
 	n, err := strconv.ParseFloat(s, 64)
@@ -44,6 +44,10 @@ func number(s string) float64 {
 		return Unknown
 	}
 	return n
+}
+
+func notDecimal(c rune) bool {
+	return (c < '0' || c > '9') && c != '.' && c != 'e' && c != 'E' && c != '+'
 }
 
 // digits reads a short run of digits. Unlike strconv, it allocates no error for anything else.
