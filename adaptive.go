@@ -25,7 +25,7 @@ type quota struct {
 	lastPath  string // of the last reply that reported a quota
 	calls     uint8  // counts up to 2, to tell a credential's first call
 
-	refusing limit.Time // until when calls fail, because the provider's pause is beyond MaxPause
+	refusing limit.Time // calls held past this time fail, because a hold was beyond MaxPause
 	suspects *route.Suspects
 	told     float32      // the learned limit that observers last heard of
 	shared   *sharedPause // see sharing
@@ -42,19 +42,33 @@ func (q *quota) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 
 // ready answers from what this process knows.
 func (q *quota) ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason) {
-	if q.refusing != 0 {
-		if now < q.refusing {
-			return limit.Never, limit.Paused
-		}
+	if q.refusing != 0 && now >= q.refusing {
 		q.refusing = 0
 		q.state.Forget(now)
 	}
-	return q.state.Ready(now, d)
+	until, reason := q.state.Ready(now, d)
+	if until > now && reason.Certain() {
+		// A quota need not be spent to be too low for this demand, so no reply may have shown this.
+		q.refuseIfTooLong(now, until)
+		if q.refusing != 0 && until > q.refusing {
+			return limit.Never, limit.Paused
+		}
+	}
+	return until, reason
+}
+
+func (q *quota) refuseIfTooLong(now, until limit.Time) {
+	if maxPause := q.owner.budget.config.MaxPause; until-now > maxPause && q.refusing == 0 {
+		q.refusing = now + maxPause
+	}
 }
 
 // Take implements queue.Gate.
 func (q *quota) Take(now limit.Time, d limit.Demand) limit.Mark {
 	q.meter.Add(now, 1)
+	if !d.Blind { // a cheaper request is going, and its reply will bring news
+		q.refusing = 0
+	}
 	return q.state.Take(now, d)
 }
 
@@ -203,9 +217,7 @@ func (q *quota) finish(reply *adapt.Reply, overheard bool, l *lesson) {
 	if reply.Kind != adapt.Accepted || reply.Reading.Spent() {
 		held := q.state.Held(now) - now
 		l.held, l.sheds = max(l.held, held), l.sheds || q.state.Sheds()
-		if maxPause := q.owner.budget.config.MaxPause; held > maxPause && q.refusing == 0 {
-			q.refusing = now + maxPause
-		}
+		q.refuseIfTooLong(now, now+held)
 		if s := q.sharing(); s != nil {
 			s.publish(now, now+held)
 		}

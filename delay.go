@@ -31,7 +31,8 @@ func (d *delay) describe(now limit.Time, hold queue.Hold) {
 	case d.storeDown:
 		d.reason, d.until = limit.Syncing, now+storeRetry
 	case hold.Until == limit.Never && hold.Reason == limit.Paused: // it is beyond MaxPause
-		d.until = hold.Line.Gate().(*quota).state.Held(now)
+		q := hold.Line.Gate().(*quota)
+		d.until = max(q.state.Held(now), q.refusing)
 	case hold.Until == limit.Never:
 		d.until = now
 	}

@@ -113,6 +113,41 @@ func TestPauseBeyondMaxPauseIsRefusedAndThenAskedAgain(t *testing.T) {
 	})
 }
 
+func TestQuotaTooLowUntilBeyondMaxPauseIsRefusedAndThenAskedAgain(t *testing.T) {
+	const maxPause = 10 * time.Minute
+	tokens := always(200, "X-RateLimit-Remaining-Tokens: 100", "X-RateLimit-Reset-Tokens: 86400")
+	requests := always(200, "X-RateLimit-Remaining: 2", "X-RateLimit-Reset: 86400")
+	type row struct {
+		reply answer
+		spend func(*world)
+	}
+	eachInBubble(t, map[string]row{
+		"too few tokens for the cost": {tokens, func(*world) {}},
+		"spent with no reply":         {requests, func(w *world) { w.drain(apiHost) }},
+	}, func(t *testing.T, tt row) {
+		w := newWorld(t, throttle.Config{MaxPause: maxPause}, tt.reply)
+		w.get(t.Context(), apiURL)
+		tt.spend(w)
+		costly := throttle.WithCost(t.Context(), 500)
+		got := w.get(costly, apiURL)
+		wantBetween(t, "RetryAt is in", time.Until(wantRefusal(t, got, throttle.ErrTooLong).RetryAt), maxPause, 25*time.Hour)
+		wantEqual(t, "refused at", got.at, 0)
+		time.Sleep(maxPause)
+		wantAt(t, "the call that asks again", w.get(costly, apiURL), maxPause)
+	})
+}
+
+func TestCheapCallGoesWhileACostlyOneIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := worldOf(t, always(200, "X-RateLimit-Remaining-Tokens: 100", "X-RateLimit-Reset-Tokens: 86400"))
+		w.latency = 100 * ms
+		w.goGet(t.Context(), apiURL)
+		costly, cheap := w.goGet(throttle.WithCost(t.Context(), 500), apiURL), w.goGet(t.Context(), apiURL)
+		wantRefusal(t, <-costly, throttle.ErrTooLong)
+		wantAt(t, "the cheap call", <-cheap, 2*w.latency)
+	})
+}
+
 func TestHourlyQuotaIsWaitedOutByDefault(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, throttle.Config{}, always(429, "Retry-After: 3600"))
