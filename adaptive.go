@@ -49,7 +49,7 @@ func (q *quota) ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 	until, reason := q.state.Ready(now, d)
 	if until > now && reason.Certain() {
 		// A quota need not be spent to be too low for this demand, so no reply may have shown this.
-		q.refuseIfTooLong(now, until)
+		q.refuseIfTooLong(now, until-now, limit.Never)
 		if q.refusing != 0 && until > q.refusing {
 			return limit.Never, limit.Paused
 		}
@@ -57,9 +57,11 @@ func (q *quota) ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reason)
 	return until, reason
 }
 
-func (q *quota) refuseIfTooLong(now, until limit.Time) {
-	if maxPause := q.owner.budget.config.MaxPause; until-now > maxPause && q.refusing == 0 {
-		q.refusing = now + maxPause
+// refuseIfTooLong makes calls fail if held is beyond MaxPause. One asks again after MaxPause, or
+// after keep if that is sooner.
+func (q *quota) refuseIfTooLong(now, held, keep limit.Time) {
+	if maxPause := q.owner.budget.config.MaxPause; held > maxPause && q.refusing == 0 {
+		q.refusing = now + min(keep, maxPause)
 	}
 }
 
@@ -217,7 +219,7 @@ func (q *quota) finish(reply *adapt.Reply, overheard bool, l *lesson) {
 	if reply.Kind != adapt.Accepted || reply.Reading.Spent() {
 		held := q.state.Held(now) - now
 		l.held, l.sheds = max(l.held, held), l.sheds || q.state.Sheds()
-		q.refuseIfTooLong(now, now+held)
+		q.refuseIfTooLong(now, held, limit.Never)
 		if s := q.sharing(); s != nil {
 			s.publish(now, now+held)
 		}

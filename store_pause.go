@@ -95,11 +95,8 @@ func (s *sharedPause) prepare(sent limit.Time, _ bool) storeCall {
 
 // obey holds the quota as if its own request had met the pause.
 func (s *sharedPause) obey(now limit.Time, pause, keep time.Duration) {
-	q := s.quota
-	q.state.Pause(now + pause)
-	if maxPause := s.budget().config.MaxPause; pause > maxPause && q.refusing == 0 {
-		q.refusing = now + min(keep, maxPause)
-	}
+	s.quota.state.Pause(now + pause)
+	s.quota.refuseIfTooLong(now, pause, keep)
 }
 
 func (s *sharedPause) fail() {}
