@@ -8,7 +8,7 @@ import (
 type counter struct {
 	key
 	rule     *rule
-	limiters []limit.Limiter
+	limiters limit.Set
 	inline   [1]limit.Limiter // holds the usual single limiter next to its counter
 	inFlight int
 	slots    *slots // nil until its rule has MaxInFlight
@@ -66,11 +66,8 @@ func (c *counter) Ready(now limit.Time, d limit.Demand) (limit.Time, limit.Reaso
 	if c.pending {
 		return limit.Never, limit.Discovering
 	}
-	until := now
 	ahead, cost := c.units(d)
-	for i := range c.limiters {
-		until = max(until, c.limiters[i].Ready(now, ahead, cost))
-	}
+	until := c.limiters.Ready(now, ahead, cost)
 	if c.leases() {
 		return c.shared.ready(now, until, ahead, cost)
 	}
@@ -98,9 +95,7 @@ func (c *counter) settle(now, taken limit.Time, extra int) {
 	if c.rule.ignoreCost {
 		return
 	}
-	for i := range c.limiters {
-		c.limiters[i].Settle(now, taken, extra)
-	}
+	c.limiters.Settle(now, taken, extra)
 	if c.leases() {
 		c.shared.settle(now, taken, extra)
 	}
@@ -113,12 +108,7 @@ func (c *counter) full() bool { return c.rule.maxQueue > 0 && c.waiting() > c.ru
 func (c *counter) waiting() int { return c.users - c.inFlight }
 
 func (c *counter) restful(now limit.Time) bool {
-	for i := range c.limiters {
-		if c.limiters[i].Level(now).Full > now {
-			return false
-		}
-	}
-	return !c.pending && (c.shared == nil || c.shared.restful(now))
+	return c.limiters.Full(now) && !c.pending && (c.shared == nil || c.shared.restful(now))
 }
 
 func (c *counter) forget() { delete(c.owner.budget.joint, c.joint) }

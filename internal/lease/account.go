@@ -137,7 +137,7 @@ func (a *Account) ReadyAlone(now limit.Time, ahead, cost int) limit.Time {
 	if a.alone == nil {
 		a.alone = newFallback(a.specs, a.share.value(), a.left, min(now, a.heard))
 	}
-	return a.alone.ready(now, ahead, cost)
+	return a.alone.limiters.Ready(now, ahead, cost)
 }
 
 // Take spends a cost that Ready or ReadyAlone has allowed.
@@ -275,7 +275,7 @@ func (a *Account) Due(now limit.Time) limit.Time {
 }
 
 // Restful reports whether the account can be forgotten without letting the process go faster.
-func (a *Account) Restful(now limit.Time) bool { return a.alone == nil || a.alone.restful(now) }
+func (a *Account) Restful(now limit.Time) bool { return a.alone == nil || a.alone.limiters.Full(now) }
 
 // Level lowers the process's own level of the i'th limit to the fleet's, if that was heard lately.
 func (a *Account) Level(now limit.Time, i int, own limit.Level) limit.Level {

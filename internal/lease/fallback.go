@@ -8,13 +8,13 @@ import (
 
 // A fallback holds a process to its share of the limits while the store is down.
 type fallback struct {
-	limiters []limit.Limiter
+	limiters limit.Set
 	spent    int
 }
 
 // newFallback starts with that share of what each limit had left at the given time, if that is known.
 func newFallback(specs []limit.Spec, share float64, left []int, at limit.Time) *fallback {
-	f := &fallback{limiters: make([]limit.Limiter, len(specs))}
+	f := &fallback{limiters: make(limit.Set, len(specs))}
 	for i, spec := range specs {
 		l := limit.New(scale(spec, share), at)
 		if left != nil {
@@ -41,21 +41,11 @@ func scale(s limit.Spec, share float64) limit.Spec {
 	return scaled
 }
 
-func (f *fallback) ready(now limit.Time, ahead, cost int) limit.Time {
-	until := now
-	for i := range f.limiters {
-		until = max(until, f.limiters[i].Ready(now, ahead, cost))
-	}
-	return until
-}
-
 func (f *fallback) take(now limit.Time, cost int) { f.settle(now, now, cost) }
 
 func (f *fallback) settle(now, taken limit.Time, extra int) {
 	f.spent = max(0, add(f.spent, extra))
-	for i := range f.limiters {
-		f.limiters[i].Settle(now, taken, extra)
-	}
+	f.limiters.Settle(now, taken, extra)
 }
 
 // owe adds, for each limit, the units spent that still weigh on it.
@@ -65,13 +55,4 @@ func (f *fallback) owe(now limit.Time, owed []int) {
 		weight := math.Ceil(float64(l.Capacity()) - l.Level(now).Available)
 		owed[i] = add(owed[i], int(max(0, min(weight, float64(f.spent)))))
 	}
-}
-
-func (f *fallback) restful(now limit.Time) bool {
-	for i := range f.limiters {
-		if f.limiters[i].Level(now).Full > now {
-			return false
-		}
-	}
-	return true
 }
