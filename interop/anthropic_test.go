@@ -11,8 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/anthropics/anthropic-sdk-go"
-	"github.com/anthropics/anthropic-sdk-go/option"
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"golang.org/x/time/rate"
 
 	"github.com/throttle/throttle"
@@ -73,7 +73,7 @@ func TestAnthropicSpentModelHoldsUpNoOther(t *testing.T) {
 		const spentCalls, calls = 20, 600
 		models := anthropicModels{"spent": perMinute(5), "fresh": perMinute(200)}
 		models["spent"].AllowN(time.Now(), 5)
-		p := startPipedProvider(t, models.handle)
+		p := startMemoryProvider(t, models.handle)
 		messages, spent := anthropicMessages(p, p.transport(t, "api.anthropic.com")), make(chan error)
 		go func() { spent <- runJob(spentCalls, askAnthropic(t, messages, "spent")) }()
 		time.Sleep(time.Second)

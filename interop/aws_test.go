@@ -153,7 +153,7 @@ func TestAWSSignsAgainInALongQueue(t *testing.T) {
 		} {
 			t.Run(name+" with a limit that is "+source, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					p, rt, write := service(t, startPipedProvider, rate.NewLimiter(rate.Every(every), 5))
+					p, rt, write := service(t, startMemoryProvider, rate.NewLimiter(rate.Every(every), 5))
 					start := time.Now()
 					if err := errors.Join(rt.Budget.Update(rules), runJobOn(calls, calls, write)); err != nil {
 						t.Error(err)
@@ -169,7 +169,7 @@ func TestAWSSignsAgainInALongQueue(t *testing.T) {
 func TestDynamoDBTableHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const calls = 100
-		p := startPipedProvider(t, dynamoDB(t, map[string]*rate.Limiter{"slow": rate.NewLimiter(1, 1), "fast": rate.NewLimiter(rate.Inf, 0)}))
+		p := startMemoryProvider(t, dynamoDB(t, map[string]*rate.Limiter{"slow": rate.NewLimiter(1, 1), "fast": rate.NewLimiter(rate.Inf, 0)}))
 		rt, slow := p.transport(t, "*.amazonaws.com"), make(chan error)
 		go func() { slow <- runJob(calls, putItems(t, p, rt, "slow")) }()
 		time.Sleep(5 * time.Second)

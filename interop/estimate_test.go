@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/anthropics/anthropic-sdk-go"
-	"github.com/openai/openai-go/v3"
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/openai/openai-go/v4"
 
 	"github.com/throttle/throttle"
 )
@@ -82,7 +82,7 @@ func TestStreamsSettleTheirEstimates(t *testing.T) {
 		t.Run(host, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				tokens := perMinute(tokensPerMinute)
-				p := startPipedProvider(t, func(p *provider, w http.ResponseWriter, r *http.Request) {
+				p := startMemoryProvider(t, func(p *provider, w http.ResponseWriter, r *http.Request) {
 					if !tokens.AllowN(time.Now(), streamCost) {
 						p.reject(w, http.StatusTooManyRequests, `{}`)
 						return

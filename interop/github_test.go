@@ -88,7 +88,7 @@ func TestGoGitHubStaysInsideBothQuotas(t *testing.T) {
 			search: window{size: 10, length: 4 * time.Second},
 			writes: window{size: calls, length: time.Minute},
 		}
-		p := startPipedProvider(t, limits.handle)
+		p := startMemoryProvider(t, limits.handle)
 		client := gitHubClient(t, p)
 
 		var jobs errgroup.Group
@@ -119,7 +119,7 @@ func TestGoGitHubOutlastsASecondaryLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const calls = 100
 		limits := gitHubLimits{core: window{size: 5000, length: time.Hour}, writes: window{size: 40, length: 3 * time.Second}}
-		p := startPipedProvider(t, limits.handle)
+		p := startMemoryProvider(t, limits.handle)
 		client := gitHubClient(t, p)
 
 		if err := runJob(calls, func(i int) error { return createGist(t, client, i) }); err != nil {

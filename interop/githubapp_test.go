@@ -91,7 +91,7 @@ func TestGitHubAppSendsNoExpiredTokenAndPaysForNo304(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				const repos = 250 // so that calls wait through two renewals of the token
 				app := gitHubApp{core: window{size: 100, length: time.Hour}, tokens: map[string]time.Time{}}
-				p := startPipedProvider(t, app.handle)
+				p := startMemoryProvider(t, app.handle)
 				budget := p.transport(t, "api.github.com").Budget
 				client, err := gitHubAppClient(t, p, budget)
 				if err != nil {

@@ -7,12 +7,13 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/option"
 	"golang.org/x/time/rate"
 
 	"github.com/throttle/throttle"
@@ -64,7 +65,8 @@ func openAIService(p *provider, rt *throttle.Transport) *openai.ChatCompletionSe
 		option.WithHTTPClient(&http.Client{Transport: rt}),
 		option.WithMaxRetries(0),
 	)
-	return new(openai.NewChatCompletionService(append(client.Options, option.WithBaseURL(p.URL))...))
+	secure := strings.Replace(p.URL, "http:", "https:", 1) // the SDK sends a key over nothing else
+	return new(openai.NewChatCompletionService(append(client.Options, option.WithBaseURL(secure))...))
 }
 
 func openAIPrompt(prompt string, tokens int) openai.ChatCompletionNewParams {
@@ -104,7 +106,7 @@ func TestOpenAIGoStaysInsideBothQuotas(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				p := startPipedProvider(t, model.handle)
+				p := startMemoryProvider(t, model.handle)
 				chat := openAIChat(t, p)
 
 				err := runJob(calls, func(i int) error {
@@ -127,7 +129,7 @@ func TestOpenAIGoStaysInsideBothQuotas(t *testing.T) {
 
 func TestOpenAIGoGetsABillingFailureAtOnce(t *testing.T) {
 	t.Parallel()
-	p := startProvider(t, func(p *provider, w http.ResponseWriter, _ *http.Request) {
+	p := startMemoryProvider(t, func(p *provider, w http.ResponseWriter, _ *http.Request) {
 		p.reject(w, http.StatusTooManyRequests, `{"error":{"type":"insufficient_quota","code":"insufficient_quota"}}`)
 	})
 

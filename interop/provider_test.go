@@ -1,14 +1,13 @@
 package interop
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"math"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -34,13 +33,12 @@ type handler func(*provider, http.ResponseWriter, *http.Request)
 
 func newProvider(t *testing.T, handle handler) *provider {
 	p := &provider{applied: map[string]int{}}
-	p.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	p.Server = httptest.NewTestServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(latency)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		handle(p, w, r)
 	}))
-	t.Cleanup(p.Close)
 	return p
 }
 
@@ -50,63 +48,19 @@ func startProvider(t *testing.T, handle handler) *provider {
 	return p
 }
 
-// startPipedProvider speaks HTTP over pipes, so that a job whose timing matters can run in
-// testing/synctest.
-func startPipedProvider(t *testing.T, handle handler) *provider {
+// startMemoryProvider speaks HTTP in memory, under any host name, so that a job whose timing matters
+// can run in testing/synctest.
+func startMemoryProvider(t *testing.T, handle handler) *provider {
 	p := newProvider(t, handle)
-	p.base = startPiped(t, p.Server)
+	p.base = p.Client().Transport
 	return p
-}
-
-// startPiped starts a server on pipes, and returns a transport that reaches any such server.
-func startPiped(t *testing.T, s *httptest.Server) http.RoundTripper {
-	addr, l := s.Listener.Addr().String(), &pipeListener{Listener: s.Listener, conns: make(chan net.Conn)}
-	s.Listener = l
-	pipeListeners.Store(addr, l)
-	t.Cleanup(func() {
-		pipeListeners.Delete(addr)
-		s.Close()
-	})
-	s.Start()
-	return &http.Transport{DialContext: dialPipe}
-}
-
-var pipeListeners sync.Map // by address
-
-func dialPipe(_ context.Context, _, addr string) (net.Conn, error) {
-	l, ok := pipeListeners.Load(addr)
-	if !ok {
-		return nil, fmt.Errorf("no piped server has the address %s", addr)
-	}
-	near, far := net.Pipe()
-	l.(*pipeListener).conns <- far
-	return near, nil
-}
-
-// A pipeListener has the address of a real one.
-type pipeListener struct {
-	net.Listener
-	conns chan net.Conn
-	once  sync.Once
-}
-
-func (l *pipeListener) Accept() (net.Conn, error) {
-	if conn, ok := <-l.conns; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (l *pipeListener) Close() error {
-	l.once.Do(func() { close(l.conns) })
-	return l.Listener.Close()
 }
 
 // transport assigns to the provider's address the profile that its real host has built in.
 func (p *provider) transport(t *testing.T, realHost string) *throttle.Transport {
 	t.Helper()
 	budget, err := throttle.NewBudget(throttle.Config{
-		Profiles: map[string]*profile.Profile{p.Listener.Addr().String(): profile.Builtin()[realHost]},
+		Profiles: map[string]*profile.Profile{strings.TrimPrefix(p.URL, "http://"): profile.Builtin()[realHost]},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -192,7 +146,7 @@ func (p *provider) admit(w http.ResponseWriter, quota *window) bool {
 
 // startNotesAPI starts a provider with a reported quota. Each request's body is one write.
 func startNotesAPI(t *testing.T, quota window) *provider {
-	return startPipedProvider(t, func(p *provider, w http.ResponseWriter, r *http.Request) {
+	return startMemoryProvider(t, func(p *provider, w http.ResponseWriter, r *http.Request) {
 		if p.admit(w, &quota) {
 			p.applied[readBody(r)]++
 		}

@@ -42,8 +42,8 @@ func startProxy(t *testing.T, p *provider) (client *http.Client, frontURL string
 		},
 	}
 
-	front := httptest.NewUnstartedServer(proxy)
-	client = &http.Client{Transport: startPiped(t, front)}
+	front := httptest.NewTestServer(t, proxy)
+	client = front.Client()
 	return client, front.URL
 }
 
