@@ -137,7 +137,7 @@ func ruleSpecs(rules []Rule) []rule.Spec {
 		specs[i] = rule.Spec{
 			Name: r.Name, Host: r.Host, Route: r.Route, By: r.By,
 			Limits: limitSpecs(r.Limits), MaxInFlight: r.MaxInFlight, IgnoreCost: r.IgnoreCost, Profile: r.Profile,
-			Margins: rule.Margins{Reserve: r.Reserve, Headroom: r.Headroom}, Gentle: r.Gentle,
+			Reserve: r.Reserve, Headroom: r.Headroom, Gentle: r.Gentle,
 		}
 	}
 	return specs

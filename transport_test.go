@@ -284,7 +284,7 @@ func TestCloseIdleConnectionsIsForwarded(t *testing.T) {
 
 func TestPanicLeaksNoSlotAndNoLock(t *testing.T) {
 	rows := map[string]string{}
-	for _, where := range strings.Fields("Base By Cost Policy Backoff GetBody Quota Peek Judge Admit WaitStart WaitEnd Reject Retry") {
+	for where := range strings.FieldsSeq("Base By Cost Policy Backoff GetBody Quota Peek Judge Admit WaitStart WaitEnd Reject Retry") {
 		rows["in "+where] = where
 	}
 	eachInBubble(t, rows, func(t *testing.T, where string) {

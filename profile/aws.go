@@ -34,7 +34,8 @@ func awsResource(req *http.Request) string {
 		return BodyField(req, "TableName")
 	}
 	if strings.HasPrefix(req.URL.Host, "bedrock") && strings.HasPrefix(req.URL.Path, "/model/") {
-		return req.URL.Path[:strings.LastIndexByte(req.URL.Path, '/')] // a model's ARN has slashes in it
+		model, _, _ := strings.CutLast(req.URL.Path, "/") // its ARN has slashes in it
+		return model
 	}
 	return ""
 }

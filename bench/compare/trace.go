@@ -23,7 +23,7 @@ type Trace struct {
 func Traces(t *testing.T, w field.World) []Trace {
 	var traces []Trace
 	for _, e := range []Entrant{Retryable, Ours} {
-		r := &recorder{Trace: Trace{Client: e.Name}}
+		r := &recorder{Client: e.Name}
 		recorded := func(base http.RoundTripper, w field.World) http.RoundTripper {
 			r.base, r.start = base, time.Now()
 			return e.Client(r, w)

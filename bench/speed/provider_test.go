@@ -25,7 +25,7 @@ func newProvider(d dialect) *provider { return &provider{header: headers(d)} }
 func (p *provider) RoundTrip(req *http.Request) (*http.Response, error) {
 	r, ok := p.replies.Get().(*reply)
 	if !ok {
-		r = &reply{Response: http.Response{StatusCode: http.StatusOK, Header: p.header}, from: p}
+		r = &reply{StatusCode: http.StatusOK, Header: p.header, from: p}
 	}
 	r.Request, r.Body = req, r
 	return &r.Response, nil

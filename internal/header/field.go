@@ -93,8 +93,8 @@ func (r *Reading) readJSON(s *subject, line string) {
 	for line != "" && s.Index < MaxQuotas {
 		var object string
 		object, line = cut(line, '}')
-		if start := strings.LastIndexByte(object, '{'); start >= 0 {
-			r.quota(s).setParams(object[start+1:], ',', ':')
+		if _, params, found := strings.CutLast(object, "{"); found {
+			r.quota(s).setParams(params, ',', ':')
 			s.Index++
 		}
 	}

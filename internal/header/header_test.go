@@ -176,7 +176,7 @@ RateLimit-Policy: "b";q=5;w=9`)
 
 func TestRemarksCrowdOutNoQuota(t *testing.T) {
 	h := parse("X-RateLimit-Limit: 9\nX-RateLimit-Remaining: 0\nX-RateLimit-Reset: 40")
-	for _, remark := range strings.Fields("Type Scope Name Key Reason Status Category Tier Plan Group") {
+	for remark := range strings.FieldsSeq("Type Scope Name Key Reason Status Category Tier Plan Group") {
 		h.Set("X-RateLimit-"+remark, "text")
 	}
 	for range 100 { // in many orders

@@ -101,8 +101,7 @@ func TestAskingAGateCallsNoStore(t *testing.T) {
 				}
 			})
 		}
-		time.Sleep(time.Minute)
-		synctest.Wait()
+		synctest.Sleep(time.Minute)
 		if len(r.claims)+len(r.published) > 0 {
 			t.Errorf("the store got the claims %+v and the pauses %v", r.claims, r.published)
 		}
@@ -161,8 +160,7 @@ func TestOwnPauseIsPublishedAndNotObeyedAgain(t *testing.T) {
 		r := newRig()
 		gate := r.pauses()
 		r.Locked(func(now limit.Time) { gate.Publish(now, now.Add(time.Minute)) })
-		time.Sleep(time.Hour)
-		synctest.Wait()
+		synctest.Sleep(time.Hour)
 		if len(r.published) != 1 || r.published[0] != time.Minute || len(r.obeyed) > 0 {
 			t.Errorf("published %v and obeyed %v, want one minute and nothing", r.published, r.obeyed)
 		}
