@@ -26,9 +26,9 @@ type Results struct {
 	Worst  map[string]string // the world of each family in which the first entrant had its least share
 }
 
-// Measure scores the entrants in so many jobs and services, a fifth as many hard ones and so many
-// runs of each scenario, in place of the results that r had there. Each family is a subtest, and so
-// are the scenarios.
+// Measure scores the entrants in so many jobs and services, a fifth as many of each other family
+// and so many runs of each scenario, in place of the results that r had there. Each family is a
+// subtest, and so are the scenarios.
 func (r *Results) Measure(t *testing.T, entrants []Entrant, worlds, runs int) {
 	if r.Scores == nil {
 		r.Scores, r.Worst = map[string][]Result{}, map[string]string{}
@@ -36,7 +36,7 @@ func (r *Results) Measure(t *testing.T, entrants []Entrant, worlds, runs int) {
 	for _, f := range field.Families {
 		t.Run(f.Name, func(t *testing.T) {
 			n := worlds
-			if f.Name == field.HardJobs.Name || f.Name == field.HardServices.Name {
+			if f.Name != field.Jobs.Name && f.Name != field.Services.Name {
 				n = max(1, worlds/5)
 			}
 			scores := r.measure(t, f.Name, f.Worlds(FirstSeed, n), entrants)

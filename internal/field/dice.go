@@ -9,13 +9,14 @@ import (
 // Each user of chance has a stream of its own, so that one's draws do not shift another's. These
 // numbers, and the order of the draws, give each seed its meaning.
 const (
-	worldStream     = 5
-	serverStream    = 6
-	arrivalStream   = 7
-	hardWorldStream = 9
-	workerStreams   = 100     // and up
-	costStreams     = 1 << 32 // and up
-	callStreams     = 1 << 33 // and up
+	worldStream      = 5
+	serverStream     = 6
+	arrivalStream    = 7
+	hardWorldStream  = 9
+	lightWorldStream = 10
+	workerStreams    = 100     // and up
+	costStreams      = 1 << 32 // and up
+	callStreams      = 1 << 33 // and up
 )
 
 type dice struct{ *rand.Rand }

@@ -19,7 +19,9 @@ var (
 	HardJobs     = Family{"hard-jobs", hardJob}
 	HardServices = Family{"hard-services", hardService}
 
-	Families = []Family{Jobs, Services, HardJobs, HardServices}
+	LightServices = Family{"light-services", lightService}
+
+	Families = []Family{Jobs, Services, HardJobs, HardServices, LightServices}
 )
 
 // Worlds returns the worlds of n seeds in a row.
@@ -70,6 +72,18 @@ func service(seed uint64) World {
 	w := cleanWorld(seed, r)
 	w.drawTwists(r, r.IntN(3), serviceTwists)
 	w.drawDemand(r)
+	w.applyTwists()
+	return w
+}
+
+// lightService meets its limit only in chance bursts, and its calls would wait for ever.
+func lightService(seed uint64) World {
+	r := newDice(seed, lightWorldStream)
+	w := cleanWorld(seed, r)
+	w.drawTwists(r, r.IntN(2), []Twist{Noise, Flaky, Second, Counted})
+	w.drawDemand(r)
+	w.Bursty, w.Patient, w.Calls = false, true, 2*w.Calls
+	w.Load = 1 / (1 + r.between(0.7, 3)/math.Sqrt(w.Limit.N)) // so many deviations under a window's size
 	w.applyTwists()
 	return w
 }

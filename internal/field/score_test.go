@@ -68,7 +68,9 @@ func TestSummarise(t *testing.T) {
 
 // Published figures name their seeds, and the peers' are not measured again with ours.
 func TestSeedsKeepTheirMeaning(t *testing.T) {
-	want := map[string]string{"jobs": "d17cf441", "services": "7c9354f4", "hard-jobs": "dad6ac1b", "hard-services": "9bd5199c"}
+	want := map[string]string{
+		"jobs": "d17cf441", "services": "7c9354f4", "hard-jobs": "dad6ac1b", "hard-services": "9bd5199c", "light-services": "dc4957f5",
+	}
 	for _, f := range Families {
 		if got := fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, f.Worlds(0, 200)))); got != want[f.Name] {
 			t.Errorf("the %s hash to %s, want %s", f.Name, got, want[f.Name])

@@ -119,6 +119,10 @@ func (p *program) serve(ctx context.Context) {
 		time.Sleep(r.gap(p.demand(time.Since(start))))
 		c := p.draw(r, i)
 		calls.Go(func() {
+			if p.Patient {
+				p.send(ctx, i, c)
+				return
+			}
 			ctx, cancel := context.WithTimeout(ctx, p.Deadline)
 			defer cancel()
 			p.send(ctx, i, c)

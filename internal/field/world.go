@@ -96,6 +96,7 @@ type Traffic struct {
 	Load     float64 // its mean demand, as a share of the limit
 	Bursty   bool    // demand swings between a quarter of that and 1.75 times it
 	Deadline time.Duration
+	Patient  bool // calls do not carry the deadline, which is then only the measure of their delay
 
 	OneURL  bool    // all calls are alike, and have no credential
 	Narrow  float64 // only this share of the calls, all to one route, draw on Limit; 0 means all
