@@ -86,8 +86,8 @@ func (a *Account) concludeTest(r *Request, reply *Reply) {
 		a.setApart(g, width)
 	case reply.Rejected:
 		a.testAfter = reply.Received.Add(max(afterRejectedTest, reply.Pause))
-		if a.trouble != nil {
-			a.testAfter = max(a.testAfter, a.trouble.paused)
+		if t := a.trouble; t != nil { // the next test needs new grounds
+			a.testAfter, t.rejections, t.calls = max(a.testAfter, t.paused), 0, 0
 		}
 	default:
 		a.AbandonTest(reply.Received)

@@ -123,6 +123,9 @@ func (t *trouble) note(r *Request, reply *Reply) (began bool) {
 		began = reply.Received >= t.paused
 		t.paused = max(t.paused, reply.Sent.Add(reply.Pause))
 	}
+	if began && t.shared[byRoute] != r.groups[byRoute] { // the earlier ones say nothing of this route
+		t.rejections, t.calls = 0, 0
+	}
 	if began || t.rejections == 0 {
 		t.shared = r.groups
 	}
