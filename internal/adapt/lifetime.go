@@ -33,9 +33,9 @@ type round struct {
 
 const (
 	// A round sees at least this share of the size come back, and this many replies.
-	roundShare, roundReplies = 0.9, 20
+	roundShare, roundReplies = 0.75, 20
 	// Requests came in bursts if a gap took this share of a lifetime, and evenly if none took this.
-	burstyGap, evenGap = 0.4, 0.25
+	burstyGap, evenGap = 0.4, 0.18
 	// Bursts and neighbours make units seem to outlive a window, by up to this factor. Beyond it the
 	// reset is no window's, but the wait for one unit.
 	outlives = 4
@@ -86,7 +86,7 @@ func (l *lifetime) observe(q *quota, h *header.Quota, r *Reply, t *traffic) (end
 	if l.length > 0 && (even || r.turnedAway() && h.Remaining < 1 && q.paced >= r.Serial) {
 		l.length += scale(max(0, age-l.length), ageWeight)
 	}
-	ended = next.allowance-now.allowance >= roundShare*q.size && r.Sent.Sub(now.start) >= max(q.reset.span, t.latency.Mean()) &&
+	ended = next.allowance-now.allowance >= roundShare*q.size && r.Sent.Sub(now.start) >= q.reset.span &&
 		(l.length == 0 || now.replies >= max(roundReplies, roundShare*q.size))
 	if ended {
 		l.endRound(next, q)
@@ -104,9 +104,11 @@ func (l *lifetime) endRound(next round, q *quota) {
 	case span > 0 && r.age <= outlives*span+time.Second:
 		length = span
 	}
-	// Whatever the algorithm, it is safe to add what was to spare to what came back.
-	least := scale(next.start.Sub(r.start), q.size/(next.allowance-r.allowance+max(0, r.lowest)))
-	length = max(length, min(least, span-q.reset.blur), timerJitter)
+	if r.lowest <= q.size/2 { // whatever the algorithm, it is safe to add what was to spare to what came back
+		least := scale(next.start.Sub(r.start), q.size/(next.allowance-r.allowance+max(0, r.lowest)))
+		length = max(length, min(least, span-q.reset.blur))
+	}
+	length = max(length, timerJitter)
 	l.length, l.round, l.last = min(cmp.Or(l.length, length), length), next, r
 
 	exact := q.reset.stated && q.reset.blur == 0 && l.length <= span

@@ -8,6 +8,7 @@ type price struct {
 	each        float64
 	most        float64 // lately, going by rejections
 	fall, units float64 // of earlier spans, fading
+	used, cost  float64 // the usual part of the quota that is gone, and the usual call
 	shared      bool    // it has fallen by more than we could have spent
 
 	// The present span.
@@ -21,6 +22,8 @@ const (
 	// priceMemory is about how many replies a price rests on. They overtake each other, so a span of
 	// a few says little.
 	priceMemory, spanReplies = 64, 8
+	// boundMemory is how many the bound on it rests on.
+	boundMemory = 16
 	// A guess fades by this with each reply that cannot be compared with another.
 	guessFade = 0.995
 	// mostSharers bounds the price of a request, which seems huge to one who sends few.
@@ -69,6 +72,16 @@ func (p *price) observe(q *quota, r *Reply, t *traffic) {
 		}
 	}
 	p.anchor(q, r, t)
+}
+
+// bound keeps a call from seeming to cost much more than all that the counts show to be gone. Where
+// the quota is full again before each reading, no fall would correct that.
+func (p *price) bound(used float64, cost int) {
+	p.used += (used - p.used) / boundMemory
+	p.cost += (float64(max(1, cost)) - p.cost) / boundMemory
+	if most := max(1, 2*p.used/p.cost); most < p.each {
+		p.each, p.fall, p.most = most, most*p.units, min(p.most, dearest*most)
+	}
 }
 
 // showsPoints reports whether a rejection shows that a quota of requests, by its name, counts

@@ -20,7 +20,10 @@ type quota struct {
 	size     float64
 	highest  float64 // count
 	weighted bool
+	hidden   bool       // one of the same name and another size has been reported since
 	seen     limit.Time // when the last reading arrived
+	ranOut   limit.Time // when a request last left nothing to spare
+	margin   float64    // units that are not spent on the count
 
 	count  count
 	price  price
@@ -40,6 +43,9 @@ const (
 	// A weighted quota under twice this share is blamed for a rejection, and a bucket keeps it back
 	// for a call that is larger than most, which costs it nothing.
 	lowShare = 0.05
+	// Where units come back gradually, a margin costs no pace. It grows by one whenever the count was
+	// wrong, up to this share, and fades by this much with each request.
+	mostMargin, marginFade = 0.1, 0.004
 	// A second is so large a part of a brief lifetime that even calls in a hurry wait while it is measured.
 	brief = 3 * time.Second
 )
@@ -73,11 +79,11 @@ func (q *quota) need(d limit.Demand, t *traffic) float64 {
 		return min(own+d.Keep*q.size, q.size) + float64(t.flyingCost+int64(d.Ahead))*q.price.each
 	}
 	// Others taper at the same moment and on stale counts, so they are left twice their share.
-	return min(1+d.Keep*q.size, q.size) + callsAhead(d) + float64(t.flying)*(2*q.price.each-1)
+	return min(1+q.margin+d.Keep*q.size, q.size) + callsAhead(d) + float64(t.flying)*(2*q.price.each-1)
 }
 
 func (q *quota) hold(now limit.Time, d limit.Demand, t *traffic) hold {
-	if q.glance.idle {
+	if !q.binds() {
 		return hold{}
 	}
 	h := q.byCount(now, d, t)
@@ -137,12 +143,15 @@ func (q *quota) take(now limit.Time, d limit.Demand, t *traffic) {
 	case spare < 0:
 		q.asked = t.sent + 1
 	}
+	if spare < 1 {
+		q.ranOut = now
+	}
 	q.glance.take(q, now, d, t)
 	s.even = spare < 1 && s.doubtful || s.even && d.Since <= s.due(d, q.size) // else too few come to keep up the pace
 	if !q.weighted {
 		s.take(now, q.size, t)
 	}
-	q.failures = max(0, q.failures-failureFade)
+	q.failures, q.margin = max(0, q.failures-failureFade), q.margin*(1-marginFade)
 }
 
 func (q *quota) units(cost int) float64 {
@@ -152,5 +161,11 @@ func (q *quota) units(cost int) float64 {
 	return 1
 }
 
-// lapsed reports whether the provider has stopped reporting q, and what it last said is over.
-func (q *quota) lapsed(r *Reply) bool { return q.seen < r.Sent && q.reset.latest < r.Received }
+// binds reports whether q may hold a request.
+func (q *quota) binds() bool { return !q.hidden && !q.glance.idle }
+
+// lapsed reports whether the provider has stopped reporting q, and what it last said is over. One that
+// is only hidden may be the nearest again.
+func (q *quota) lapsed(r *Reply) bool {
+	return q.seen < r.Sent && q.reset.latest < r.Received && (!q.hidden || r.Received.Sub(q.seen) > forgetAfter)
+}

@@ -138,3 +138,16 @@ func TestLifetimeIsMeasuredWhereNoResetIsStated(t *testing.T) {
 		})
 	}
 }
+
+// A provider with a limit for each second and one for each minute shows whichever has less left.
+func TestOnlyTheLatestOfTwoSizesHolds(t *testing.T) {
+	r := newRig()
+	r.call(counted(100, 5, time.Minute))
+	r.call(counted(5, 0, time.Second))
+	wantBetween(t, "the wait", r.wait(), time.Second, time.Second+10*ms)
+
+	r.now = r.now.Add(2 * time.Second)
+	r.call(counted(100, 3, 58*time.Second))
+	wantBetween(t, "quotas in view", len(r.Reports(r.now)), 1, 1)
+	wantBetween(t, "requests at once", len(r.sendAll()), 3, 3)
+}

@@ -10,14 +10,11 @@ import (
 
 // observe reports whether the reply is a rejection that q explains, and knows when to follow.
 func (q *quota) observe(h *header.Quota, r *Reply, t *traffic, c *header.Skew) (explained bool) {
-	first := q.seen == 0 || h.Limit != q.stated
-	if first && r.Sent < q.count.newest { // a late reply from before the limit changed
-		return false
-	}
+	first := q.seen == 0
 	if first {
-		q.restart(h, t)
+		q.start(h, t)
 	} else if q.showsPoints(h, r) {
-		q.restart(h, t)
+		q.start(h, t)
 		q.weighted, first = true, true
 	}
 	q.size, q.highest, q.seen = max(q.size, h.Remaining+1), max(q.highest, h.Remaining), r.Received
@@ -46,13 +43,11 @@ func (q *quota) explains(r *Reply) bool {
 	return (q.reset.stated || r.Pause > 0) && q.failures < trustedFailures && !q.glance.idle
 }
 
-// restart keeps only the reset and the lifetime. The span goes too: a provider with several limits
-// may report whichever is nearest.
-func (q *quota) restart(h *header.Quota, t *traffic) {
-	q.reset.span = 0
-	life := lifetime{length: cmp.Or(h.Window, q.steady.length), sends: newTimeline(max(0, h.Limit, h.Remaining), t)}
+// start drops all that q has learned but its reset.
+func (q *quota) start(h *header.Quota, t *traffic) {
+	life := lifetime{length: h.Window, sends: newTimeline(max(0, h.Limit, h.Remaining), t)}
 	*q = quota{
-		name: q.name, stated: h.Limit, size: h.Limit, weighted: h.Weighted, reset: q.reset,
+		name: q.name, stated: h.Limit, size: h.Limit, weighted: h.Weighted, hidden: q.hidden, reset: q.reset,
 		price: price{each: 1}, steady: steady{lifetime: life, caution: firstCaution},
 	}
 }
@@ -118,6 +113,9 @@ func (q *quota) update(h *header.Quota, at bounds, r *Reply, t *traffic, first b
 	q.observeRefill(h, r, t, first, sameWindow)
 
 	q.count.add(h.Remaining, r, t)
+	if q.weighted && q.stated > 0 && !r.turnedAway() {
+		q.price.bound(used, r.Cost)
+	}
 	if first || !sameWindow && q.count.refill == 0 && q.reset.stated {
 		q.price.anchor(q, r, t)
 	} else if !r.turnedAway() {
@@ -143,5 +141,7 @@ func (q *quota) rejected(h *header.Quota, r *Reply, t *traffic) {
 		q.steady.rejected()
 	case (r.Pause-r.blur()).Seconds()*q.count.refill > 2: // a bucket would have had room far sooner
 		q.count.refill, q.refill.gradual, q.refill.refuted = 0, false, true
+	case q.refill.gradual:
+		q.margin = min(q.margin+1, mostMargin*q.size)
 	}
 }

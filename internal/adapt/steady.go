@@ -31,7 +31,7 @@ const (
 	timerJitter                           = 2 * time.Millisecond
 
 	// The penalty doubles with each rejection and fades with each request.
-	leastPenalty, mostPenalty, penaltyFade = 0.02, 0.15, 0.001
+	leastPenalty, mostPenalty, penaltyFade = 0.02, 0.15, 0.0007
 
 	// A sliding counter remembers a burst for longer than a log, so the pace waits for this share of one.
 	burstDebt = 0.6

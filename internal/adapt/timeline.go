@@ -30,11 +30,15 @@ func (l *timeline) add(now, horizon limit.Time, t *traffic) {
 			l.times, l.first = slices.Delete(l.times, 0, old), l.first+int64(old)
 		}
 	}
-	kept := min(max(1, (t.accepted()+l.stride-1)/l.stride-l.first), int64(len(l.times)))
-	if l.times = l.times[:kept]; t.accepted()%l.stride == 0 {
+	strides := (t.accepted() + l.stride - 1) / l.stride
+	l.first = min(l.first, strides-1) // some of those before the first may have been rejected too
+	if l.times = l.times[:min(strides-l.first, int64(len(l.times)))]; t.accepted()%l.stride == 0 {
 		l.times = append(l.times, now)
 	}
 }
+
+// reach returns how many requests the timeline covers.
+func (l *timeline) reach() float64 { return float64(int64(len(l.times)) * l.stride) }
 
 // back returns when the request n before the last one by then was sent, or else the oldest known.
 func (l *timeline) back(by limit.Time, n float64) limit.Time {

@@ -104,7 +104,7 @@ func (s *State) quotas() []*quota {
 	if s.reports == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.reports.quotas), func(q *quota) bool { return q.glance.idle })
+	return slices.DeleteFunc(slices.Clone(s.reports.quotas), func(q *quota) bool { return !q.binds() })
 }
 
 func (q *quota) report(now limit.Time) Report {
