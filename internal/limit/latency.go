@@ -11,9 +11,10 @@ type Latency struct {
 const (
 	// latencyMemory is how many of the latest replies the estimate stands for.
 	latencyMemory = 32
-	// deviations reaches the 99.5th percentile of a typical, long-tailed latency. Under overload the
-	// call at the head of the queue always has the least time left, so all of the tail would be lost.
-	deviations = 6
+	// deviations reaches the 98th percentile of a typical, long-tailed latency. Under overload the
+	// call at the head of the queue always has the least time left, so all of the tail would be lost. To
+	// allow for more of it refuses more calls than it saves.
+	deviations = 4
 )
 
 // Add takes in how long one reply took.
