@@ -65,13 +65,38 @@ func TestServiceRecoversSoonAfterAnOutage(t *testing.T) {
 	})
 }
 
-func TestServiceAtHalfAHiddenLimitHardlyWaits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := worldOf(t, bucketOf(10, 10, always(429)))
+func silentWindow(size int) answer {
+	return windowOf(size, time.Second, func(int, int, int) []string { return nil })
+}
+
+func TestServiceUnderAHiddenLimitHardlyWaits(t *testing.T) {
+	type service struct {
+		provider  func() answer
+		perSecond float64
+	}
+	bucket := func() answer { return bucketOf(10, 10, always(429)) }
+	eachInBubble(t, map[string]service{
+		"half of a bucket": {bucket, 5},
+		"most of a bucket": {bucket, 7},
+		"half of a window": {func() answer { return silentWindow(10) }, 5},
+	}, func(t *testing.T, s service) {
+		w := worldOf(t, s.provider())
 		w.latency = 80 * ms
-		took, failed := w.serviceFor(20*time.Minute, 5, time.Hour)
+		took, failed := w.serviceFor(30*time.Minute, s.perSecond, time.Hour)
 		wantEqual(t, "failed calls", failed, 0)
 		wantBetween(t, "the 99th percentile", took[len(took)*99/100], 80*ms, 500*ms)
+	})
+}
+
+// All that was accepted in the quiet time is no measure of the limit's burst.
+func TestQuietServiceGetsTheWholeLimitInARush(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := worldOf(t, silentWindow(30))
+		w.latency = 80 * ms
+		w.serviceFor(6*time.Minute, 6, time.Hour)
+		start := w.now()
+		answered, _ := w.serviceFor(4*time.Minute, 39, time.Hour)
+		wantBetween(t, "calls a second", float64(len(answered))/(w.now()-start).Seconds(), 28.8, 30.2)
 	})
 }
 
@@ -97,6 +122,25 @@ func TestTokensThatOthersHaveUsedAreNotThePriceOfACall(t *testing.T) {
 		w.latency = time.Second
 		_, failed := w.serviceFor(time.Hour, 0.05, 30*time.Second)
 		wantEqual(t, "failed calls", failed, 0)
+	})
+}
+
+// The count never falls again, so nothing else can show that its one fall was not our doing.
+func TestPriceRecoversWhereTokensAreBackBeforeEachCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := worldOf(t, func(n int, _ *http.Request) (*http.Response, error) {
+			left := 99_000
+			if n == 2 { // another program has just spent much
+				left = 40_000
+			}
+			return respond(200, "X-RateLimit-Limit-Tokens: 100000", fmt.Sprint("X-RateLimit-Remaining-Tokens: ", left))
+		})
+		w.latency = time.Second
+		call := func(int) { wantStatus(t, w.get(t.Context(), apiURL), 200) }
+		job(1, 100, call)
+		start := w.now()
+		job(10, 10, call)
+		wantEqual(t, "the time of ten calls at once", w.now()-start, w.latency)
 	})
 }
 

@@ -26,7 +26,11 @@ const (
 	inTransit = 8
 )
 
-func (c *crowd) allowed() int64 { return c.limit + int64(min(cube(c.pressed/c.holdFor), wideOpen)) }
+// allowed grows by at least one over a hold, and by more than those in transit could hide.
+func (c *crowd) allowed() int64 {
+	step := max(1, float64(c.limit/(2*inTransit)))
+	return c.limit + int64(min(step*cube(c.pressed/c.holdFor), wideOpen))
+}
 
 func (c *crowd) ready(d limit.Demand, t *traffic) limit.Time {
 	switch {

@@ -10,10 +10,11 @@ import (
 // it accepted between two of them, over the time between them, is at most its rate. What it took
 // to close it, over the last burst's worth of requests, is at least its rate.
 type estimate struct {
-	rate    float64 // requests a second; 0 until the second closure, since one may be an outage
-	holdFor float64 // requests over which the pace climbs; the surer the rate, the more
-	size    float64 // requests accepted before the first closure
-	burst   float64 // requests that may go at once after an idle spell
+	rate    float64       // requests a second; 0 until the second closure, since one may be an outage
+	holdFor float64       // requests over which the pace climbs; the surer the rate, the more
+	size    float64       // requests accepted before the first closure
+	opened  time.Duration // and the time that they took
+	burst   float64       // requests that may go at once after an idle spell
 
 	empties []point
 	sends   timeline
@@ -22,36 +23,35 @@ type estimate struct {
 	mean, repeats  float64 // the last lower bound, and how many in a row have matched the one before
 	strain         float64 // closures lately that came soon after the last
 	excused        bool    // the last closure was taken for an outage
+	light          bool    // the program has been seen to want less than the limit allows
 }
 
 const (
 	// A pace that is too high soon shows it, and one too low never does. So the rate lies this far up
 	// between its bounds, unless two lower bounds match this closely. It then sits just under them.
-	optimism, match, justUnder = 0.75, 0.012, 0.995
-	// A closure that wastes no time is measured well, and its rate is at most this multiple of the mean.
-	mostAbove = 1.2
-	// A closure that takes the rate under this share is an outage, unless another follows.
-	outageShare = 0.7
-	// A first run that was hardly closed may show only how little the program wanted.
-	lightly = 1.5
+	optimism, match, justUnder = 0.78, 0.008, 0.004
+	// A closure that wastes no time is measured well, and its rate is at most this much above the mean.
+	mostAbove = 0.2
+	// A closure that takes this share off the rate is an outage, unless another follows.
+	outageLoss = 0.3
 
 	// Closures that keep coming within a few bursts of each other mean that other programs are testing
 	// the same limit. All then do better to yield a little, and not to take each change for the limit's.
 	soon, strainFade, contended = 3, 0.9, 6.5
-	yielding, contendedLeeway   = 0.96, 0.6
+	yielding, contendedLeeway   = 0.04, 0.6
 
 	// A burst is to blame if the run idled for this share of its time, or left this much credit.
 	idleShare, spareCredit = 0.1, 2
-	// Where bursts earn too many rejections, the burst shrinks, and once it is small the rate.
-	burstCut, smallBurst = 0.8, 3
+	// The burst then loses this share. Once it is small and rejections are too many, the rate does.
+	burstLoss, smallBurst = 0.2, 3
 
 	// Rates agree if they are this close. A new one is as sure as this share of its run makes it.
-	agreement, unsure = 0.15, 0.08
-	// A hold is twice the run that agrees with its rate, within bounds. A test costs two rejections,
-	// so usualHold keeps them under 2%, and a fast limit can afford a longer one.
-	shortestHold, usualHold, longestHold = 2, 120, 1500
+	agreement, unsure = 0.15, 0.06
+	// A hold is twice the requests that have waited under an agreeing rate, within bounds. A test costs
+	// two rejections, so usualHold keeps them under 2%, and a fast limit can afford a longer one.
+	shortestHold, usualHold, longestHold = 2, 160, 2000
 	// A test that wastes up to a second of a stated pause is made less often.
-	holdSeconds, costlyHoldSeconds = 30, 60
+	holdSeconds, costlyHoldSeconds = 32, 80
 )
 
 func (e *estimate) latest() point { return e.empties[len(e.empties)-1] }
@@ -74,32 +74,55 @@ func (e *estimate) measure(c *closure, here point, t *traffic) {
 			e.rate = 0
 		}
 	}
-	if len(e.empties) > 0 {
-		e.revise(c, e.runTo(c, here))
+	if len(e.empties) == 0 {
+		e.setSize(cmp.Or(e.size, min(max(1, here.accepted), largestSize)), t)
+		e.opened = c.since.Sub(t.first)
 	} else {
-		e.size = cmp.Or(e.size, min(max(1, here.accepted), largestSize))
-		e.burst, e.sends = e.size, newTimeline(e.size, t)
+		e.weigh(c, e.runTo(c, here), t)
 	}
 	e.empties = append(e.empties[max(0, len(e.empties)+1-mostPoints):], here)
 }
 
+func (e *estimate) setSize(size float64, t *traffic) {
+	e.size, e.burst, e.sends = size, size, newTimeline(size, t)
+}
+
+// weigh decides how much a run can show.
+func (e *estimate) weigh(c *closure, r run, t *traffic) {
+	switch {
+	case r.light(): // such rare rejections do less harm than a queue would
+		*e = estimate{size: e.size, light: true}
+		e.setSize(min(e.size, leastRun), t)
+		return
+	case e.rate == 0 && r.requests < min(leastPeak/2, e.size/leastPeak): // the same closure went on
+		return
+	case e.size < r.mean*e.opened.Seconds(): // the first run stayed under the rate, so it was no burst
+		e.opened, e.light = 0, true
+		e.setSize(min(e.size, max(leastRun, r.fresh)), t)
+	}
+	e.revise(c, r)
+}
+
 func (e *estimate) revise(c *closure, r run) {
-	if !e.rough() && !e.excused && r.peak < outageShare*e.rate && r.closed > idleShare {
+	if !e.rough() && !e.excused && r.peak < (1-outageLoss)*e.rate && r.closed > idleShare {
 		e.excused, e.empties = true, e.empties[:0]
 		return
 	}
 	e.excused = e.excused && r.closed > idleShare
 	e.compare(c, r)
 	// The same window twice, of a length that is known, leaves little doubt.
-	twice := e.rate == 0 && e.size > smallBurst && math.Abs(r.requests-e.size) <= 1+match*e.size &&
+	twice := !e.light && e.rate == 0 && e.size > leastPeak && math.Abs(r.requests-e.size) <= 1+match*e.size &&
 		(c.blur > 0 || r.peak < (1+agreement)*r.mean)
+	if e.rate == 0 { // part of the first run was no burst, but came back meanwhile
+		e.burst = max(1, e.size/2, e.burst-r.mean*e.opened.Seconds())
+	}
 	e.setRate(c, r)
 	e.setHold(c, r, twice)
 }
 
 // compare notes how a run stands to those before it.
 func (e *estimate) compare(c *closure, r run) {
-	if e.repeats++; !r.full || r.mean < outageShare*e.rate || math.Abs(r.mean-e.mean) > match*r.mean {
+	if e.repeats++; !r.full || math.Abs(r.mean-e.mean) > match*r.mean {
 		e.repeats = 0
 	}
 	if e.strain *= strainFade; r.full && c.blur == 0 && e.size >= leastRun && r.fresh < min(usualHold, soon*e.size) {
@@ -109,22 +132,19 @@ func (e *estimate) compare(c *closure, r run) {
 }
 
 func (e *estimate) setRate(c *closure, r run) {
-	upper := max(r.mean, min(r.peak, cmp.Or(c.pace, r.peak)))
-	between := r.mean + optimism*(upper-r.mean)
+	between := r.mean + optimism*(r.peak-r.mean)
 	switch {
-	case e.rate == 0 && r.closed < idleShare:
-		e.rate = lightly * upper
 	case e.rate > 0 && (c.credit >= spareCredit || r.idle > idleShare):
-		e.blameBurst(c, r)
-		e.rate = max(e.rate, r.mean, (1-agreement)*upper)
+		e.blameBurst(c)
+		e.rate = max(e.rate, r.mean, (1-agreement)*r.peak)
 	case e.strain > contended:
-		e.rate = yielding * r.mean
+		e.rate = (1 - yielding) * r.mean
 	case c.blur > 0:
-		e.rate = justUnder * between
+		e.rate = (1 - justUnder) * between
 	case e.repeats > 0:
-		e.rate = justUnder * r.mean
+		e.rate = (1 - justUnder) * r.mean
 	default:
-		e.rate = justUnder * min(between, mostAbove*r.mean)
+		e.rate = (1 - justUnder) * min(between, (1+mostAbove)*r.mean)
 	}
 }
 
@@ -133,7 +153,7 @@ func (e *estimate) setHold(c *closure, r run, sure bool) {
 	if e.strain > contended {
 		leeway = contendedLeeway
 	}
-	if e.steady += r.fresh; math.Abs(e.rate-e.anchor) > leeway*e.anchor {
+	if e.steady += min(r.fresh, r.waited); math.Abs(e.rate-e.anchor) > leeway*e.anchor {
 		e.anchor, e.steady = e.rate, unsure*r.requests
 	}
 	if sure {
@@ -143,15 +163,11 @@ func (e *estimate) setHold(c *closure, r run, sure bool) {
 	e.holdFor = min(shortestHold+2*e.steady, longest)
 }
 
-// blameBurst follows a run that shows only that its last burst was too large. While such rejections
-// are rare they do less harm than a queue would, so the pace gets out of the way.
-func (e *estimate) blameBurst(c *closure, r run) {
-	switch {
-	case !c.costly && c.credit >= min(spareCredit, e.burst/2-1):
-		e.rate = min(e.rate/burstCut, max(e.rate, r.mean/idleShare))
-	case c.costly && e.burst < smallBurst:
-		e.rate *= burstCut
-	default:
-		e.burst = max(1, (e.burst-max(0, c.credit))*burstCut)
+// blameBurst follows a run that shows only that its last burst was too large.
+func (e *estimate) blameBurst(c *closure) {
+	if c.costly && e.burst < smallBurst {
+		e.rate *= 1 - burstLoss
+	} else {
+		e.burst = max(1, (e.burst-max(0, c.credit))*(1-burstLoss))
 	}
 }

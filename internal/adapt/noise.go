@@ -18,13 +18,13 @@ const (
 	// proof is the suspicion, in nats, that noise reaches a few times in a million requests.
 	proof = 13
 	// foreseen is the head start of an expected rejection. Where no stray has been seen, one is enough.
-	foreseen = 4.5
+	foreseen = 8
 	// A limit that a rising pace has reached rejects again within cameToNothing requests.
 	cameToNothing = 40
-	// Until a rate is confirmed, bare 503s with more than this many requests between them are faults.
+	// While the rate is rough, bare 503s with more than this many requests between them are faults.
 	faultsApart = 4
 	// alibi is what an accepted request takes away. A closed limit still lets some through.
-	alibi = 0.3
+	alibi = 0.4
 
 	// Before any is seen, strays are taken to be priorStrays in priorRequests.
 	priorStrays   = 0.3
@@ -37,7 +37,7 @@ const (
 
 // proves takes in a rejection, which the pacer may have expected.
 func (n *noise) proves(r *Reply, t *traffic, p *pacer) bool {
-	expectation, fault := p.expectation(), r.Kind == Shed && p.repeats == 0
+	expectation, fault := p.expectation(), r.Kind == Shed && p.rough()
 	answered := t.accepted() - t.flying
 	between := min(max(r.Serial-n.serial, n.serial-r.Serial)-1, answered-n.answered+unanswered)
 	n.serial, n.answered = r.Serial, answered
@@ -52,5 +52,16 @@ func (n *noise) proves(r *Reply, t *traffic, p *pacer) bool {
 		return false
 	}
 	n.pending, n.suspicion = 0, 0
+	return true
+}
+
+// falseAlarm takes in a closure of unpaced requests, and reports whether it was noise after all. A
+// limit would have rejected more of those that were on their way.
+func (n *noise) falseAlarm(c *closure, t *traffic) bool {
+	const telling, rejectedShare, straysInAlarm = 6, 0.25, 3
+	if c.exact || c.later < telling || float64(t.refused-c.refused) >= rejectedShare*float64(c.later) {
+		return false
+	}
+	n.strays += straysInAlarm
 	return true
 }

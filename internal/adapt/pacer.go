@@ -1,7 +1,6 @@
 package adapt
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/throttle/throttle/internal/limit"
@@ -17,24 +16,28 @@ type pacer struct {
 	estimate
 
 	next    limit.Time    // when the next request may go; it lags the clock while credit is saved
+	owed    time.Duration // of a refund, what came too late for that one
 	pressed float64       // requests that it has held since the last closure
+	waited  float64       // all the requests that could not go at once
 	idle    time.Duration // all the time for which nobody came and no more credit could be saved
 	calm    limit.Time    // the pace does not climb before this
 
-	risk   float64    // how many more rejections may be spent on tests
-	tested limit.Time // when the last one went
+	risk   float64       // how many more rejections may be spent on tests
+	tested limit.Time    // when the last one went
+	early  time.Duration // and how long before its turn
 
-	began   limit.Time // when the last closure ended
-	closure closure    // the present one; its since is 0 if there is none
+	closure closure // the present one; its since is 0 if there is none
 }
 
 const (
 	// The pace is the rate at first, and twice this share more after a hold. It then climbs steeply,
 	// since the limit must have risen. All that is sent within a rejection's round trip is rejected
 	// too, so that grows by only one for each lagShare requests.
-	climb, lagShare = 0.1, 20
+	climb, lagShare = 0.12, 28
 	// A rejection is expected once this share of a hold has passed.
 	earlyInHold = 0.2
+	// A pace this many times that of a quota that runs out costs nothing, so it climbs no further.
+	ample = 1.5
 
 	// A pause in whole seconds wastes up to one, unless the provider saves it up. Each is followed by
 	// calmPerWaste times as long with no climb, of which calmSaved can be saved beforehand.
@@ -42,7 +45,7 @@ const (
 
 	// After a rejection, wait for leastCushion requests' worth to come back, or a share of a large
 	// burst, so that the next rejection is not due to a small error.
-	leastCushion, cushionShare = 1.75, 0.02
+	leastCushion, cushionShare = 1.6, 0.02
 
 	// Each request earns the risk of a sixth of a rejection. A test keeps half of the usual gap.
 	riskPerRequest, testGap = 0.16, 0.5
@@ -53,6 +56,8 @@ const (
 	// A pace that has risen for staleHolds holds with no rejection has no limit behind it.
 	staleHolds, staleRun = 20, 5000
 )
+
+func (p *pacer) closed() bool { return p.closure.since != 0 }
 
 func (p *pacer) pace(t *traffic) float64 {
 	rise := cube(p.pressed / p.holdFor)
@@ -81,9 +86,13 @@ func (p *pacer) ready(d limit.Demand, t *traffic) limit.Time {
 	return at
 }
 
-func (p *pacer) take(now limit.Time, d limit.Demand, t *traffic) {
+// take is also told the rate to which reported quotas keep the program anyway, which may be infinite.
+func (p *pacer) take(now limit.Time, d limit.Demand, quotaRate float64, t *traffic) {
 	if p.risk = min(p.risk+riskPerRequest, mostRisk); p.size > 0 && !d.NoReply {
 		p.sends.add(now, 0, t)
+	}
+	if d.Since < now {
+		p.waited++
 	}
 	if p.rate == 0 {
 		return
@@ -91,9 +100,9 @@ func (p *pacer) take(now limit.Time, d limit.Demand, t *traffic) {
 	switch {
 	case p.next > now && d.Hurry > now: // it was let go before there was a rate
 	case p.next > now: // a test, which shows that the burst may be larger
-		p.burst = min(p.burst+p.next.Sub(now).Seconds()*p.rate, p.size+smallBurst)
-		p.next, p.tested, p.pressed = now, now, p.pressed+1
-	case p.closure.since != 0, d.Since < p.next && now < p.calm:
+		p.next, p.tested, p.early, p.pressed = now, now, p.next.Sub(now), p.pressed+1
+		p.burst = min(p.burst+p.early.Seconds()*p.rate, p.size+smallBurst)
+	case p.closed(), d.Since < p.next && (now < p.calm || p.pace(t) > ample*quotaRate):
 		p.next = now
 	case d.Since < p.next:
 		p.next, p.pressed = now, p.pressed+1
@@ -101,17 +110,29 @@ func (p *pacer) take(now limit.Time, d limit.Demand, t *traffic) {
 		full := max(p.next, d.Since.Add(-p.gaps(p.burst-1, t)))
 		p.next, p.idle = full, p.idle+full.Sub(p.next)
 	}
-	p.next = p.next.Add(p.gaps(1, t))
+	p.next, p.owed = p.next.Add(p.gaps(1, t)-p.owed), 0
 	if run := float64(t.accepted()) - p.latest().accepted; run > max(staleRun, staleHolds*p.holdFor) {
 		*p = pacer{}
 	}
 }
 
-// refund gives back the time of n requests.
-func (p *pacer) refund(n float64, t *traffic) {
+// refund gives back the time of a request that was rejected.
+func (p *pacer) refund(r *Reply, t *traffic) {
 	if p.rate > 0 {
-		p.next = p.next.Add(-p.gaps(n, t))
+		gap := p.gaps(1, t)
+		p.next = p.next.Add(-gap)
+		p.owed = min(max(0, r.Received.Sub(p.next)), gap)
 	}
+}
+
+// failedTest takes in a rejection, and reports whether its request went before its turn. The pace
+// then goes on as if it had not.
+func (p *pacer) failedTest(r *Reply) bool {
+	if r.Sent != p.tested {
+		return false
+	}
+	p.next, p.pressed = p.next.Add(p.early), max(0, p.pressed-1)
+	return true
 }
 
 // charge pays for a rejection, and for the requests that its pause may waste.
@@ -123,55 +144,32 @@ func (p *pacer) charge(r *Reply) {
 // close takes in a rejection that begins or continues a closure, and returns the least rest to take.
 func (p *pacer) close(r *Reply, t *traffic) (rest time.Duration) {
 	c := &p.closure
-	if c.since == 0 {
-		*c = closure{since: r.Sent, credit: r.Received.Sub(p.next).Seconds() * p.rate, costly: p.risk < 0}
+	if !p.closed() {
+		*c = closure{since: r.Sent, costly: p.risk < 0, refused: t.refused, later: t.sent - r.Serial}
+		c.credit = r.Received.Sub(p.next).Seconds() * p.rate
 	}
 	c.exact, c.blur, c.empty, p.next = r.Pause > 0, r.blur(), r.Sent.Add(r.Pause-r.blur()), min(p.next, r.Received)
 	if p.rate > 0 {
 		burst := min(p.size, float64(t.accepted())-p.latest().accepted)
 		return limit.Seconds(max(leastCushion, burst*cushionShare) / p.rate)
 	}
-	closed := r.Received.Sub(c.since)
-	rest = max(shortestRest, min(2*closed, time.Second), scale(closed, restShare))
-	rest, c.aimed = aim(rest, r.Received.Sub(cmp.Or(p.began, t.first))-t.bounce/2)
-	return rest
-}
-
-// aim moves the end of a rest to just after a round length of time, if one is near. Most windows
-// have such a length, and one that has not costs only a probe.
-func aim(wait, passed time.Duration) (_ time.Duration, aimed bool) {
-	for _, length := range [...]time.Duration{time.Second, 10 * time.Second, time.Minute} {
-		if mark := length + 2*timerJitter - passed; mark > 0 && mark < wait+wait/3 {
-			return mark, true
-		}
+	if p.light && p.risk > 0 { // a chance burst is soon over, and every new call waits meanwhile
+		return shortestRest
 	}
-	return wait, false
+	closed := r.Received.Sub(c.since)
+	return max(shortestRest, min(2*closed, time.Second))
 }
 
 // reopen ends a closure, given when the first request to be accepted was sent.
 func (p *pacer) reopen(sent limit.Time, t *traffic) {
 	c := p.closure
-	if c.since == 0 {
-		return
-	}
-	switch {
-	case c.exact:
-	case c.aimed:
-		c.empty = sent
-	case c.empty > c.since.Add(t.bounce): // it ended between two probes
+	if !c.exact && c.empty > c.since.Add(t.bounce) { // it ended between two probes
 		c.empty = c.empty.Add(sent.Sub(c.empty) / 2)
 	}
-	if p.rate > 0 && p.tested < p.began { // tests go faster than the pace
-		c.pace = p.pace(t)
-	}
-	gaps := 1.0
-	if p.rate == 0 { // the request after the probe may have gone unpaced
-		gaps++
-	}
-	p.measure(&c, point{c.empty, float64(t.accepted() - 1), p.idle}, t)
-	p.began, p.closure, p.pressed = sent, closure{}, 0
+	p.measure(&c, point{c.empty, float64(t.accepted() - 1), p.waited, p.idle}, t)
+	p.closure, p.pressed, p.owed = closure{}, 0, 0
 	if p.rate > 0 {
-		p.next = sent.Add(p.gaps(gaps, t))
+		p.next = sent.Add(p.gaps(1, t))
 		p.calm = min(max(p.calm, sent.Add(-calmSaved)), sent).Add(scale(p.waste(&c), calmPerWaste))
 	}
 }

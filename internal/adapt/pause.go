@@ -16,6 +16,8 @@ type pause struct {
 	cut   int64      // the last request sent before it shut
 	out   int64      // requests since then that await a reply
 	extra int64      // how many more than one may be out
+
+	stragglers int64 // requests that were on their way when it shut, and were rejected too
 }
 
 const (
@@ -27,13 +29,17 @@ const (
 	restShare = 0.2
 
 	// Until a rejection has been timed, more requests go after firstPatience with no reply, so that a
-	// slow or hanging one holds nobody for long. They then double within each laterPatience, in steps.
+	// slow or hanging one holds nobody for long. They then double in steps, within the time of a
+	// reply if that lies between laterPatience and firstPatience.
 	firstPatience, laterPatience, steps = 340 * time.Millisecond, 100 * time.Millisecond, 8
 
 	// Beyond smallCrowd only every other reply lets one more out: most bursts end near there, and
 	// all that is out then is rejected.
 	smallCrowd = 4
 	wideOpen   = 1 << 30
+
+	// manyStragglers are more than chance or a neighbour would cause.
+	manyStragglers = 8
 )
 
 func (p *pause) closed() bool { return p.since != 0 }
@@ -45,9 +51,10 @@ func (p *pause) hold(now limit.Time, d limit.Demand, t *traffic) hold {
 	case p.out <= p.extra || d.NoReply:
 		return hold{}
 	case t.bounce > 0: // a request that has outlasted two rejections counts as accepted
-		return hold{t.lastSent.Add(2*t.bounce + time.Millisecond), limit.Probing}
+		return hold{t.lastSent.Add(t.overdue), limit.Probing}
 	case p.extra > 0:
-		return hold{min(d.Hurry, t.lastSent.Add(laterPatience*time.Duration(1+p.out/steps)/time.Duration(p.out))), limit.Probing}
+		doubling := min(max(t.latency.Mean(), laterPatience), firstPatience)
+		return hold{min(d.Hurry, t.lastSent.Add(doubling*time.Duration(1+p.out/steps)/time.Duration(p.out))), limit.Probing}
 	}
 	return hold{min(d.Hurry, t.lastSent.Add(firstPatience)), limit.Probing}
 }
@@ -93,7 +100,7 @@ func (p *pause) openWide() { p.extra = wideOpen }
 // close shuts for the time that a rejection names, or else for a rest of at least that long.
 func (p *pause) close(r *Reply, rest time.Duration, t *traffic) {
 	if !p.closed() {
-		p.since = r.Sent
+		p.since, p.stragglers = r.Sent, 0
 	}
 	rest = min(max(rest, scale(r.Received.Sub(p.since), restShare)), longestRest)
 	p.shut(r.Received.Add(cmp.Or(r.Pause, rest)), t)

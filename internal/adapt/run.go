@@ -11,9 +11,9 @@ import (
 
 // A point is a moment at which the provider had nothing left.
 type point struct {
-	at       limit.Time
-	accepted float64
-	idle     time.Duration
+	at               limit.Time
+	accepted, waited float64
+	idle             time.Duration
 }
 
 // A closure is what the pacer knows of one run of rejections.
@@ -21,10 +21,11 @@ type closure struct {
 	since, empty limit.Time    // empty is the last moment at which nothing was left
 	blur         time.Duration // by which a stated pause may have outlasted that
 	exact        bool          // empty needs no guess
-	aimed        bool          // its last probe was timed for a round length
 
-	costly       bool    // rejections had been too many before it
-	pace, credit float64 // what the pacer allowed: a second, or 0 if tests went beyond that, and at once
+	costly  bool    // rejections had been too many before it
+	refused int64   // requests, by its start
+	later   int64   // requests that had followed the one that began it
+	credit  float64 // requests that the pacer would have let go at once
 }
 
 const (
@@ -33,14 +34,23 @@ const (
 	leastRun, largestSize, mostPoints = 24, 2000, 32
 	// The upper bound is measured over at least this share of a burst, and this many requests.
 	peakShare, leastPeak = 0.8, 8
+	// A light run has this many requests, is closed for less than this share of its time, and holds
+	// fewer than this share of them.
+	lightRun, lightlyClosed, lightlyHeld = 40, 0.2, 0.25
 )
 
 // A run is what lies between a closure's end and an earlier one.
 type run struct {
 	requests, fresh float64 // the latter since the last closure
 	mean, peak      float64 // the bounds on the rate
+	waited          float64 // of the fresh requests
 	closed, idle    float64 // shares of its time
 	full            bool    // it has enough requests
+}
+
+// light reports whether the program wanted less than the limit allows, so that the mean is its own.
+func (r *run) light() bool {
+	return r.fresh >= lightRun && r.closed < lightlyClosed && r.waited < lightlyHeld*r.fresh
 }
 
 func (e *estimate) runTo(c *closure, here point) run {
@@ -52,12 +62,13 @@ func (e *estimate) runTo(c *closure, here point) run {
 	}
 	span := max(here.at.Sub(from.at), time.Microsecond).Seconds()
 	r := run{requests: here.accepted - from.accepted, fresh: here.accepted - e.latest().accepted, full: full}
+	r.waited = here.waited - e.latest().waited
 	r.mean = max(r.requests, 1) / span
 	r.closed, r.idle = (here.at.Sub(c.since)+c.blur).Seconds()/span, (here.idle-from.idle).Seconds()/span
 
 	r.peak = r.mean
-	most := min(max(leastRun, 2*e.size), here.accepted-e.empties[0].accepted)
-	for n := math.Ceil(max(leastPeak, peakShare*e.size)); n <= most; n++ {
+	most := min(max(leastRun, 2*e.size, r.fresh), here.accepted-e.empties[0].accepted, e.sends.reach())
+	for n := math.Ceil(max(leastPeak, peakShare*e.size)); n <= most; n += float64(e.sends.stride) {
 		took := max(here.at.Sub(e.sends.back(c.since-1, n-1)), time.Microsecond)
 		if c.blur > 0 { // the window ended within that, and windows last whole seconds
 			took = wholeSeconds(took)

@@ -59,6 +59,19 @@ func (r *Reply) turnedAway() bool { return r.Kind == Rejected || r.Kind == Shed 
 
 func (r *Reply) reports() bool { return r.Reading != nil && len(r.Reading.Quotas()) > 0 }
 
+// failedBehindLimit reports whether r is a 503 that no limit sent: its count has room, or it took
+// several times as long as rejections do.
+func (r *Reply) failedBehindLimit(t *traffic) bool {
+	const slow = 4
+	if r.Kind != Shed || r.Pause > 0 {
+		return false
+	}
+	if r.reports() {
+		return !r.Reading.Spent()
+	}
+	return t.bounce > 0 && r.latency() > slow*t.bounce
+}
+
 // A State answers whether a request may go to one quota. Its zero value knows nothing yet.
 type State struct {
 	traffic traffic
@@ -94,7 +107,7 @@ func (s *State) Take(now limit.Time, d limit.Demand) limit.Mark {
 		s.learner, s.pause = nil, pause{cut: t.sent}
 	}
 	if reopened := s.pause.take(d, t); reopened {
-		s.reopen(t.lastSent)
+		s.reopen(t.lastSent, s.pause.stragglers < manyStragglers)
 	}
 	if s.reports != nil {
 		for _, q := range s.reports.quotas {
@@ -102,7 +115,7 @@ func (s *State) Take(now limit.Time, d limit.Demand) limit.Mark {
 		}
 	}
 	if s.learner != nil {
-		s.learner.take(now, d, t)
+		s.learner.take(now, d, s.reports.rate(now), t)
 	}
 	return t.take(now, d)
 }
@@ -110,7 +123,7 @@ func (s *State) Take(now limit.Time, d limit.Demand) limit.Mark {
 // Finish records the end of a request that Take admitted.
 func (s *State) Finish(reply *Reply) {
 	r, t := *reply, &s.traffic
-	if r.Kind == Shed && r.Pause == 0 && r.reports() && !r.Reading.Spent() { // it came from behind the limit
+	if r.failedBehindLimit(t) {
 		r.Kind = Lost
 	}
 	t.finish(&r)
@@ -123,9 +136,9 @@ func (s *State) Finish(reply *Reply) {
 		return
 	}
 	if reopened := s.pause.answered(&r, explained || r.Informed); reopened {
-		s.reopen(r.Sent)
+		s.reopen(r.Sent, true)
 	}
-	if r.Pause > 0 && r.Kind == Accepted { // as by a redirect
+	if r.Kind == Accepted && (r.Pause > 0 || s.reports.releasedBy(&r)) { // as by a redirect, or to open by degrees
 		s.Pause(r.Received.Add(r.Pause))
 	}
 }
@@ -134,6 +147,7 @@ func (s *State) rejected(r *Reply, explained bool) {
 	t, rest := &s.traffic, shortestRest
 	if !r.After(s.pause.cut) { // it left before we knew, so it shows nothing new but the time that it names
 		s.pause.until = max(s.pause.until, r.Received.Add(r.Pause))
+		s.pause.stragglers++
 		return
 	}
 	if !explained {
@@ -149,12 +163,15 @@ func (s *State) rejected(r *Reply, explained bool) {
 	s.pause.close(r, rest, t)
 }
 
-// reopen follows the first request that is accepted after a closure.
-func (s *State) reopen(sent limit.Time) {
-	if s.learner != nil {
-		s.learner.pacer.reopen(sent, &s.traffic)
+// reopen follows the first request that is accepted after a closure. A count that has just let many
+// go in vain is not trusted to set the pace until a reply has renewed it.
+func (s *State) reopen(sent limit.Time, trusted bool) {
+	paced := trusted && s.reports != nil
+	if l := s.learner; l != nil && l.pacer.closed() { // no count will keep this limit
+		l.reopen(sent, &s.traffic)
+		paced = l.pacer.rate > 0
 	}
-	if s.reports != nil || s.learner != nil && s.learner.pacer.rate > 0 { // they set the pace from here
+	if paced {
 		s.pause.openWide()
 	}
 }
@@ -174,6 +191,12 @@ func (s *State) Pause(until limit.Time) { s.pause.shut(until, &s.traffic) }
 func (s *State) Forget(now limit.Time) {
 	s.reports, s.learner, s.pause = nil, nil, pause{}
 	s.Pause(now)
+}
+
+// Restart drops all but how long rejections take. Many calls may be waiting by now, and with that
+// known even those in a hurry go by degrees.
+func (s *State) Restart() {
+	*s = State{traffic: traffic{bounce: s.traffic.bounce, overdue: s.traffic.overdue}}
 }
 
 // A hold is one part's answer to a request. Its zero value lets the request go.

@@ -16,6 +16,7 @@ type traffic struct {
 
 	latency  limit.Latency // of accepted requests
 	bounce   time.Duration // of rejected ones, which is short even where the work is slow
+	overdue  time.Duration // beyond which hardly any rejection comes
 	quickest time.Duration // of any
 }
 
@@ -56,7 +57,8 @@ func (t *traffic) finish(r *Reply) {
 	t.refused++
 	t.acceptedCost -= int64(r.Cost)
 	if t.bounce == 0 || took < t.bounce/2 { // the earlier ones were faults
-		t.bounce = took
+		t.bounce, t.overdue = took, 0
 	}
 	t.bounce += (min(took, 2*t.bounce) - t.bounce) / 8
+	t.overdue = max(max(2*t.bounce, min(took+took/8, firstPatience))+time.Millisecond, t.overdue-t.overdue/8)
 }

@@ -97,7 +97,8 @@ func (t *Ticket) bequeath(now limit.Time, r *Request) {
 		heir.state.Pause(until)
 		heir.noteHold(now)
 	}
-	q.state, q.banEnds, q.told = adapt.State{}, 0, 0
+	q.state.Restart()
+	q.banEnds, q.told = 0, 0
 	heir.trial, q.trial = q.trial, trial{}
 	q.era++
 	if q.shared != nil {
