@@ -150,8 +150,10 @@ func (p *pacer) close(r *Reply, t *traffic) (rest time.Duration) {
 	}
 	c.exact, c.blur, c.empty, p.next = r.Pause > 0, r.blur(), r.Sent.Add(r.Pause-r.blur()), min(p.next, r.Received)
 	if p.rate > 0 {
-		burst := min(p.size, float64(t.accepted())-p.latest().accepted)
-		return limit.Seconds(max(leastCushion, burst*cushionShare) / p.rate)
+		run := float64(t.accepted()) - p.latest().accepted
+		took := max(r.Received.Sub(p.latest().at), shortestRest)
+		rate := max(p.rate, run/took.Seconds()/2) // one that was measured across an outage is far too low
+		return limit.Seconds(max(leastCushion, min(p.size, run)*cushionShare) / rate)
 	}
 	if p.light && p.risk > 0 { // a chance burst is soon over, and every new call waits meanwhile
 		return shortestRest

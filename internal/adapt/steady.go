@@ -44,6 +44,9 @@ func (s *steady) due(d limit.Demand, size float64) limit.Time {
 }
 
 func (s *steady) take(now limit.Time, size float64, t *traffic) {
+	if s.even { // making up for a late request would keep the bursts that it is to smooth
+		s.next = max(s.next, now)
+	}
 	s.next = min(max(s.next, now.Add(-s.gap)), now.Add(scale(s.gap, burstDebt*size))).Add(s.gap)
 	s.penalty -= s.penalty * penaltyFade
 	s.lifetime.take(now, t)

@@ -93,6 +93,8 @@ func TestAwkwardProvidersAreFollowed(t *testing.T) {
 		"a quota of two, and slow replies":            {field.HardServices.Draw(200_783), 0.8, 10},
 		"slow faults beside quick rejections":         {field.Jobs.Draw(202_933), 0.95, 0.8},
 		"strays in the first burst":                   {field.Jobs.Draw(301_028), 0.95, 0.8},
+		"a rate that was measured across an outage":   {field.Services.Draw(90_282), 0.85, 4},
+		"a small log whose bursts must be smoothed":   {field.Jobs.Draw(300_383), 0.96, 0.2},
 		"a slow fault before the first rejection":     {field.LightServices.Draw(300_316), 1, 0.3},
 		"a small limit that a service keeps testing":  {field.Services.Draw(200_777), 0.99, 13},
 		"a bucket that counts its rejections":         {field.Jobs.Draw(300_846), 0.98, 1.5},
