@@ -104,11 +104,9 @@ func (l *lifetime) endRound(next round, q *quota) {
 	case span > 0 && r.age <= outlives*span+time.Second:
 		length = span
 	}
-	if r.lowest <= q.size/2 { // whatever the algorithm, it is safe to add what was to spare to what came back
-		least := scale(next.start.Sub(r.start), q.size/(next.allowance-r.allowance+max(0, r.lowest)))
-		length = max(length, min(least, span-q.reset.blur))
-	}
-	length = max(length, timerJitter)
+	// Whatever the algorithm, it is safe to add what was to spare to what came back.
+	least := scale(next.start.Sub(r.start), q.size/(next.allowance-r.allowance+max(0, r.lowest)))
+	length = max(length, min(least, span-q.reset.blur), timerJitter)
 	l.length, l.round, l.last = min(cmp.Or(l.length, length), length), next, r
 
 	exact := q.reset.stated && q.reset.blur == 0 && l.length <= span

@@ -95,6 +95,7 @@ func TestAwkwardProvidersAreFollowed(t *testing.T) {
 		"strays in the first burst":                   {field.Jobs.Draw(301_028), 0.95, 0.8},
 		"a rate that was measured across an outage":   {field.Services.Draw(90_282), 0.85, 4},
 		"a small log whose bursts must be smoothed":   {field.Jobs.Draw(300_383), 0.96, 0.2},
+		"a bucket that an even pace leaves full":      {field.Jobs.Draw(20_751), 0.79, 0.9},
 		"a slow fault before the first rejection":     {field.LightServices.Draw(300_316), 1, 0.3},
 		"a small limit that a service keeps testing":  {field.Services.Draw(200_777), 0.99, 13},
 		"a bucket that counts its rejections":         {field.Jobs.Draw(300_846), 0.98, 1.5},
