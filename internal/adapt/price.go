@@ -76,9 +76,12 @@ func (p *price) observe(q *quota, r *Reply, t *traffic) {
 
 // bound keeps a call from seeming to cost much more than all that the counts show to be gone. Where
 // the quota is full again before each reading, no fall would correct that.
-func (p *price) bound(used float64, cost int) {
+func (p *price) bound(q *quota, used float64, r *Reply) {
+	if !q.weighted || q.stated <= 0 || r.turnedAway() {
+		return
+	}
 	p.used += (used - p.used) / boundMemory
-	p.cost += (float64(max(1, cost)) - p.cost) / boundMemory
+	p.cost += (float64(max(1, r.Cost)) - p.cost) / boundMemory
 	if most := max(1, 2*p.used/p.cost); most < p.each {
 		p.each, p.fall, p.most = most, most*p.units, min(p.most, dearest*most)
 	}

@@ -113,9 +113,7 @@ func (q *quota) update(h *header.Quota, at bounds, r *Reply, t *traffic, first b
 	q.observeRefill(h, r, t, first, sameWindow)
 
 	q.count.add(h.Remaining, r, t)
-	if q.weighted && q.stated > 0 && !r.turnedAway() {
-		q.price.bound(used, r.Cost)
-	}
+	q.price.bound(q, used, r)
 	if first || !sameWindow && q.count.refill == 0 && q.reset.stated {
 		q.price.anchor(q, r, t)
 	} else if !r.turnedAway() {
