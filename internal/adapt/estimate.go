@@ -12,8 +12,8 @@ import (
 type estimate struct {
 	rate    float64       // requests a second; 0 until the second closure, since one may be an outage
 	holdFor float64       // requests over which the pace climbs; the surer the rate, the more
-	size    float64       // requests accepted before the first closure
-	opened  time.Duration // and the time that they took
+	size    float64       // requests accepted before the first closure, or fewer if they were no burst
+	opened  time.Duration // the time that they took, or 0 if they were no burst
 	burst   float64       // requests that may go at once after an idle spell
 
 	empties []point
@@ -55,6 +55,9 @@ const (
 )
 
 func (e *estimate) latest() point { return e.empties[len(e.empties)-1] }
+
+// sinceEmpty returns the requests that have been accepted since the last closure.
+func (e *estimate) sinceEmpty(t *traffic) float64 { return float64(t.accepted()) - e.latest().accepted }
 
 // rough reports whether too few requests have borne the rate out.
 func (e *estimate) rough() bool { return e.holdFor < leastRun }

@@ -111,7 +111,7 @@ func (p *pacer) take(now limit.Time, d limit.Demand, quotaRate float64, t *traff
 		p.next, p.idle = full, p.idle+full.Sub(p.next)
 	}
 	p.next, p.owed = p.next.Add(p.gaps(1, t)-p.owed), 0
-	if run := float64(t.accepted()) - p.latest().accepted; run > max(staleRun, staleHolds*p.holdFor) {
+	if p.sinceEmpty(t) > max(staleRun, staleHolds*p.holdFor) {
 		*p = pacer{}
 	}
 }
@@ -150,7 +150,7 @@ func (p *pacer) close(r *Reply, t *traffic) (rest time.Duration) {
 	}
 	c.exact, c.blur, c.empty, p.next = r.Pause > 0, r.blur(), r.Sent.Add(r.Pause-r.blur()), min(p.next, r.Received)
 	if p.rate > 0 {
-		run := float64(t.accepted()) - p.latest().accepted
+		run := p.sinceEmpty(t)
 		took := max(r.Received.Sub(p.latest().at), shortestRest)
 		rate := max(p.rate, run/took.Seconds()/2) // one that was measured across an outage is far too low
 		return limit.Seconds(max(leastCushion, min(p.size, run)*cushionShare) / rate)
